@@ -1,0 +1,23 @@
+"""The `workings` command. Each command's module imports its heavy parts only when it runs."""
+
+import sys
+
+import typer
+
+from workings.errors import WorkingsError
+
+app = typer.Typer(
+    help="A code interpreter for AI agents that shows its workings.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except WorkingsError as error:
+        print(f"workings: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""Runs inside the sandbox. Loaded by path, and needs only the standard library to start."""

@@ -1,0 +1,1 @@
+"""Starts a guest in a jail and enforces its limits."""

@@ -1,0 +1,37 @@
+"""What one sandbox may use."""
+
+import math
+from dataclasses import dataclass, fields
+
+from workings.errors import ConfigError
+
+MB = 1 << 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Limits of one sandbox, for all of its processes together."""
+
+    timeout: float = 60
+    """Wall seconds a cell or a command."""
+    memory_mb: int = 1024
+    """Memory, beyond the libraries that all sandboxes share."""
+    disk_mb: int = 1024
+    """The working folder and the temporary folders together."""
+    files: int = 10_000
+    """Files and folders."""
+    processes: int = 128
+    """Processes and threads."""
+    cpus: int = 1
+    output_bytes: int = 1 * MB
+    """Kept of each of a cell's stdout, stderr and value: the first half and the last."""
+    upload_mb: int = 512
+    """One file written into the sandbox."""
+
+    def __post_init__(self) -> None:
+        for limit in fields(self):
+            value = getattr(self, limit.name)
+            kinds = (int, float) if limit.type is float else (int,)
+            if isinstance(value, bool) or not isinstance(value, kinds) or not 0 < value < math.inf:
+                wanted = "number" if limit.type is float else "whole number"
+                raise ConfigError(f"The limit {limit.name} must be a positive {wanted}, not {value!r}.")
