@@ -2,8 +2,8 @@
 
     .venv/bin/python benchmarks/questions.py [--model local] [--only 3 7]
 
-The files are generated from a seed, and each expected answer is worked out here in plain Python. The questions
-were fixed before any was run, and the prompts are developed on others: do not tune against these.
+The files are generated from a seed, and each expected answer is worked out here in plain Python. The
+questions were fixed before any was run, and the prompts are developed on others: do not tune against these.
 """
 
 import argparse
@@ -172,7 +172,7 @@ QUESTIONS: list[Callable[[Path, random.Random], Question]] = [
 
 
 def is_right(question: Question, run: workings.Run) -> bool:
-    """The answer states the expected figure and name, has no flagged claim, and comes with any chart asked for."""
+    """The expected figure and name are stated, no claim is flagged, and any chart asked for exists."""
     stated = [float(number.replace(",", "")) for number in re.findall(r"-?\d[\d,]*(?:\.\d+)?", run.answer)]
     tolerance = 0 if question.number == int(question.number) else max(abs(question.number) * 0.005, 0.005)
     return (
@@ -197,9 +197,8 @@ def main() -> None:
             run = workings.ask(question.text, files=[question.file], model=options.model)
             verdict = is_right(question, run)
             right += verdict
-            print(
-                f"{number}. {'right' if verdict else 'WRONG'}, {time.monotonic() - started:.0f} s: {question.text}"
-            )
+            seconds = time.monotonic() - started
+            print(f"{number}. {'right' if verdict else 'WRONG'}, {seconds:.0f} s: {question.text}")
             print(f"   expected: {question.word} {question.number:g}\n   answered: {run.answer}", flush=True)
     print(f"{right} of {len(options.only)} right")
 
