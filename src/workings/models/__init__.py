@@ -1,0 +1,37 @@
+"""One small `Model` protocol, and the hosted, local and scripted models behind it."""
+
+from workings.models.protocol import (
+    Delta,
+    Image,
+    Message,
+    Model,
+    ModelInfo,
+    OnDelta,
+    Reply,
+    Request,
+    ToolCall,
+    ToolSpec,
+    Usage,
+    dump_message,
+    load_message,
+)
+from workings.models.resolve import resolve_model
+from workings.models.scripted import ScriptedModel
+
+__all__ = [
+    "Delta",
+    "Image",
+    "Message",
+    "Model",
+    "ModelInfo",
+    "OnDelta",
+    "Reply",
+    "Request",
+    "ScriptedModel",
+    "ToolCall",
+    "ToolSpec",
+    "Usage",
+    "dump_message",
+    "load_message",
+    "resolve_model",
+]

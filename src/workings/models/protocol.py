@@ -1,0 +1,157 @@
+"""What a model is to the rest of the package: one method, and the plain records that go in and out."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, runtime_checkable
+
+from workings.errors import InputError
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+Role = Literal["system", "user", "assistant", "tool"]
+FinishReason = Literal["stop", "tool_calls", "length", "refused"]
+
+
+@dataclass(frozen=True)
+class Image:
+    __pydantic_config__: ClassVar = {"ser_json_bytes": "base64", "val_json_bytes": "base64"}
+
+    data: bytes = field(repr=False)
+    media_type: str = "image/png"
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    """A JSON Schema of type `object`."""
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    invalid_arguments: str | None = None
+    """What the model wrote, if that was not a JSON object. `arguments` is then empty."""
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Role
+    text: str = ""
+    images: tuple[Image, ...] = ()
+    """In user and tool messages."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    """In assistant messages. Each needs a tool message in answer before the next request."""
+    tool_call_id: str | None = None
+    """In tool messages: the call that this answers."""
+    is_error: bool = False
+    """In tool messages: the call failed."""
+    provider_state: str | None = field(default=None, repr=False)
+    """In assistant messages: what the provider needs back, such as signed thinking. Store it, never trace it."""
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+    max_tokens: int | None = None
+    stop: Sequence[str] = ()
+    """The reply's text ends before the first of these, and does not include it."""
+    temperature: float | None = None
+    seed: int | None = None
+    grammar: str | None = None
+    """A GBNF grammar for the reply. Only a hint: local models obey it and others ignore it."""
+
+
+@dataclass(frozen=True)
+class Delta:
+    """The next piece of the reply's text or, if `tool_name` is set, of a tool call's JSON arguments."""
+
+    text: str
+    tool_name: str | None = None
+    tool_call_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int = 0
+    """All of the prompt, including the two cached counts below."""
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    finish_reason: FinishReason = "stop"
+    usage: Usage = Usage()
+    cost: float | None = None
+    """In US dollars. None means that the price is unknown, not that it is free."""
+    provider_state: str | None = field(default=None, repr=False)
+
+    def as_message(self) -> Message:
+        """This reply as the next message of the conversation."""
+        return Message("assistant", self.text, tool_calls=self.tool_calls, provider_state=self.provider_state)
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    provider: str = "custom"
+    hosted: bool = False
+    """Requests leave this machine."""
+    scripted: bool = False
+    native_tools: bool = True
+    """If false, requests carry no tools, and the model is asked for fenced code."""
+    sees_images: bool = False
+    context_tokens: int | None = None
+    small: bool = False
+    """Small and slow, so it needs the short prompt."""
+    notice: str = ""
+    """One line to show the user before the first request."""
+
+
+OnDelta = Callable[[Delta], None]
+
+
+@runtime_checkable
+class Model(Protocol):
+    """Anything that continues a conversation."""
+
+    @property
+    def info(self) -> ModelInfo: ...
+
+    async def complete(self, request: Request, on_delta: OnDelta | None = None) -> Reply:
+        """Answer once, or raise `ModelError`. Cancelling the task stops the model.
+
+        `on_delta` is called in the caller's event loop as the reply is written. A model need not call it.
+        """
+        ...
+
+
+def dump_message(message: Message) -> dict[str, Any]:
+    """The message as plain JSON data."""
+    data: dict[str, Any] = _messages().dump_python(message, mode="json", exclude_defaults=True)
+    return data
+
+
+def load_message(data: Mapping[str, Any]) -> Message:
+    """The inverse of `dump_message`."""
+    try:
+        return _messages().validate_python(data)
+    except ValueError as error:
+        raise InputError(f"A stored message cannot be read: {error}") from error
+
+
+@functools.cache
+def _messages() -> "TypeAdapter[Message]":
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Message)
