@@ -35,6 +35,11 @@ class Settings:
 
     model: str = "local"
     local_only: bool = False
+    # None leaves each of these four to the model's own default.
+    model_native_tools: bool | None = None
+    model_sees_images: bool | None = None
+    model_context_tokens: int | None = None
+    model_threads: int | None = None
     instructions: str = ""
 
     isolation: str = "auto"

@@ -52,7 +52,7 @@ class Message:
     is_error: bool = False
     """In tool messages: the call failed."""
     provider_state: str | None = field(default=None, repr=False)
-    """In assistant messages: what the provider needs back, such as signed thinking. Store it, never trace it."""
+    """In assistant messages: what the provider needs back, like signed thinking. Never trace it."""
 
 
 @dataclass(frozen=True)

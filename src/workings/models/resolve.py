@@ -20,4 +20,9 @@ def resolve_model(model: str | Model | None = None, settings: Settings | None = 
     provider, _, name = model.partition(":")
     if provider == "scripted":
         return load_script(Path(name))
+    if provider == "local":
+        from workings.models.local.model import LocalModel
+        from workings.models.local.weights import find_weights
+
+        return LocalModel(find_weights(name, settings.cache), settings)
     raise ConfigError(f"Unknown model {model!r}.")

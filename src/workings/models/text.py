@@ -1,9 +1,11 @@
-"""Reading what a model wrote: tool arguments and stop sequences."""
+"""The text that goes to and comes from any model: tool arguments, stop sequences, broken characters."""
 
 import json
 from collections.abc import Mapping, Sequence
 
 from workings.models.protocol import ToolCall
+
+IMAGE_NOT_SHOWN = "[An image is left out here, because this model cannot see images.]"
 
 
 def make_tool_call(call_id: str, name: str, arguments: object) -> ToolCall:
@@ -23,3 +25,34 @@ def make_tool_call(call_id: str, name: str, arguments: object) -> ToolCall:
 def cut_at_stop(text: str, stop: Sequence[str]) -> str:
     """The text before the first stop sequence."""
     return text[: min((text.index(s) for s in stop if s and s in text), default=len(text))]
+
+
+def well_formed(text: str) -> str:
+    """Without lone surrogates, which undecodable file names leave behind and JSON parsers refuse."""
+    return text.encode("utf-8", "replace").decode()
+
+
+class StopFilter:
+    """Cuts streamed text at the first stop sequence, holding back what may be the start of one."""
+
+    def __init__(self, stop: Sequence[str]) -> None:
+        self._stop = [sequence for sequence in stop if sequence]
+        self._held = ""
+        self.stopped = False
+
+    def feed(self, piece: str) -> str:
+        if self.stopped:
+            return ""
+        text = self._held + piece
+        before = cut_at_stop(text, self._stop)
+        if before != text:
+            self.stopped, self._held = True, ""
+            return before
+        starts = (n for s in self._stop for n in range(1, len(s)) if text.endswith(s[:n]))
+        safe = len(text) - max(starts, default=0)
+        self._held = text[safe:]
+        return text[:safe]
+
+    def flush(self) -> str:
+        held, self._held = self._held, ""
+        return held

@@ -1,0 +1,66 @@
+"""A GGUF model behind the `Model` protocol."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+
+from workings.models.local.chat import ReplyBuilder, request_body
+from workings.models.local.engine import Json, load_engine
+from workings.models.local.prefix import prepare_prefix
+from workings.models.local.weights import Weights
+from workings.models.protocol import ModelInfo, OnDelta, Reply, Request
+from workings.settings import Settings
+
+_CONTEXT_TOKENS = 8192
+_SMALL_BELOW_PARAMETERS = 7e9
+_STRONGER = "For a stronger model, pass --model openai:NAME, anthropic:NAME, gemini:NAME or local:OWNER/REPO."
+
+
+class LocalModel:
+    def __init__(self, weights: Weights, settings: Settings) -> None:
+        context_tokens = settings.model_context_tokens or _CONTEXT_TOKENS
+        self._engine = load_engine(weights.path, context_tokens, settings.model_threads, settings.cache)
+        small = self._engine.parameters < _SMALL_BELOW_PARAMETERS
+        native_tools = settings.model_native_tools
+        if native_tools is None:
+            # Tool schemas lengthen the prompt, and small models garble code that is quoted in JSON.
+            native_tools = self._engine.has_tool_template and not small
+        name = weights.path.stem
+        why = f", since {weights.fallback_reason}" if weights.fallback_reason else "."
+        self.info = ModelInfo(
+            name=name,
+            provider="local",
+            native_tools=native_tools,
+            context_tokens=self._engine.context_tokens,
+            small=small,
+            notice=f"Running {name} on this machine{why} {_STRONGER if small else ''}".strip(),
+        )
+
+    async def complete(self, request: Request, on_delta: OnDelta | None = None) -> Reply:
+        loop = asyncio.get_running_loop()
+        chunks: asyncio.Queue[Json | None] = asyncio.Queue()
+        cancelled = threading.Event()
+
+        def hand_over(chunk: Json) -> None:
+            loop.call_soon_threadsafe(chunks.put_nowait, chunk)
+
+        job = loop.run_in_executor(
+            self._engine.worker, self._generate, request_body(request), hand_over, cancelled
+        )
+        job.add_done_callback(lambda _: chunks.put_nowait(None))
+        builder = ReplyBuilder()
+        try:
+            while (chunk := await chunks.get()) is not None:
+                for delta in builder.add(chunk):
+                    if on_delta:
+                        on_delta(delta)
+            return builder.reply(read_ahead=await job)
+        finally:
+            cancelled.set()
+            job.cancel()
+
+    def _generate(self, body: Json, on_chunk: Callable[[Json], None], cancelled: threading.Event) -> int:
+        read_ahead = prepare_prefix(self._engine, body, cancelled)
+        if not cancelled.is_set():
+            self._engine.chat(body, on_chunk, cancelled)
+        return read_ahead
