@@ -1,0 +1,39 @@
+"""The database, its migrations and the blobs. SQLAlchemy is imported when a store is first opened."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from workings.errors import InputError
+from workings.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from workings.store.blobs import Blobs
+    from workings.store.conversations import Conversations
+    from workings.store.traces import Traces
+
+_OWNER_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Store:
+    """One owner's view of the data. Any thread may use it, and it needs no closing."""
+
+    owner: str
+    blobs: "Blobs"
+    traces: "Traces"
+    conversations: "Conversations"
+
+
+def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
+    """The store under `settings.home`, made or upgraded if need be. Opening it again is cheap."""
+    from workings.store.blob_folder import BlobFolder
+    from workings.store.blobs import Blobs
+    from workings.store.conversations import Conversations
+    from workings.store.database import open_database
+    from workings.store.traces import Traces
+
+    if not isinstance(owner, str) or not 0 < len(owner) <= _OWNER_CHARACTERS or not owner.isprintable():
+        raise InputError(f"An owner must be 1 to {_OWNER_CHARACTERS} printable characters, not {owner!r}.")
+    database = open_database((settings or load_settings()).home / "store")
+    blobs = Blobs(database, BlobFolder(database.folder / "blobs"), owner)
+    return Store(owner, blobs, Traces(database, blobs, owner), Conversations(database, blobs, owner))

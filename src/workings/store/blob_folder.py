@@ -1,0 +1,31 @@
+"""Keeps large blobs as files."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import BinaryIO
+
+from workings.store.blobs import CHUNK_BYTES, Readable
+
+
+class BlobFolder:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def write(self, key: str, content: Readable) -> None:
+        path = self._root / key
+        for folder in reversed(Path(key).parents):
+            (self._root / folder).mkdir(mode=0o700, exist_ok=True)
+        descriptor, partial = tempfile.mkstemp(dir=path.parent, suffix=".partial")
+        try:
+            with open(descriptor, "wb") as file:
+                shutil.copyfileobj(content, file, CHUNK_BYTES)
+                file.flush()
+                os.fsync(descriptor)  # or a power cut could leave a short file under a good name
+            os.replace(partial, path)
+        finally:
+            Path(partial).unlink(missing_ok=True)
+
+    def open(self, key: str) -> BinaryIO:
+        return (self._root / key).open("rb")

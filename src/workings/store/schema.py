@@ -1,0 +1,99 @@
+"""The tables. Every key starts with the owner, and times are nanoseconds since 1970.
+
+A change here needs a migration beside it; a test compares the two.
+"""
+
+from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+
+metadata = MetaData()
+
+
+def _key(*names: str) -> list[Column[str]]:
+    return [Column(name, Text, primary_key=True) for name in ("owner", *names)]
+
+
+# One row a trace, kept up to date as its spans arrive, so that a list never reads spans.
+traces = Table(
+    "traces",
+    metadata,
+    *_key("id"),
+    Column("name", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("start_ns", BigInteger, nullable=False),
+    Column("end_ns", BigInteger),
+    Column("question", Text, nullable=False),
+    Column("model", Text),
+    Column("conversation_id", Text),
+    Column("revision", Text),
+    Column("steps", Integer, nullable=False, server_default="0"),
+    Column("input_tokens", BigInteger, nullable=False, server_default="0"),
+    Column("output_tokens", BigInteger, nullable=False, server_default="0"),
+    Column("cost", Double, server_default="0"),
+    Column("claims", Integer),
+    Column("flagged", Integer),
+    Column("writer", Text, nullable=False),  # the process that records it: see presence.py
+    Index("traces_by_time", "owner", "start_ns", "id"),
+    Index("traces_by_status", "owner", "status", "start_ns", "id"),
+    Index("traces_by_model", "owner", "model", "start_ns", "id"),
+    Index("traces_by_revision", "owner", "revision", "start_ns", "id"),
+    Index("traces_by_conversation", "owner", "conversation_id", "start_ns", "id"),
+)
+Index(
+    "traces_flagged",
+    traces.c.owner,
+    traces.c.start_ns,
+    traces.c.id,
+    sqlite_where=traces.c.flagged > 0,
+    postgresql_where=traces.c.flagged > 0,
+)
+
+trace_tags = Table(
+    "trace_tags",
+    metadata,
+    *_key("trace_id", "tag"),
+    Column("start_ns", BigInteger, nullable=False),  # the trace's, so one index both filters and sorts
+    Index("trace_tags_by_tag", "owner", "tag", "start_ns", "trace_id"),
+)
+
+# JSON is kept as ASCII text, since PostgreSQL's JSON types refuse NUL and lone surrogates.
+spans = Table(
+    "spans",
+    metadata,
+    *_key("trace_id", "span_id"),
+    Column("parent_id", Text),
+    Column("name", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("start_ns", BigInteger, nullable=False),
+    Column("end_ns", BigInteger),
+    Column("attributes", Text, nullable=False),
+    Column("events", Text, nullable=False),
+    Column("moved", Text),  # the hashes of values that are in blobs: see packing.py
+)
+
+blobs = Table(
+    "blobs",
+    metadata,
+    *_key("sha256"),
+    Column("size", BigInteger, nullable=False),
+    Column("content", LargeBinary),  # null when it is large, and so in the blob back end
+)
+
+# Which trace or conversation needs which blob. A blob that nothing holds can be deleted.
+blob_holders = Table(
+    "blob_holders",
+    metadata,
+    *_key("holder", "sha256"),
+    Index("blob_holders_by_blob", "owner", "sha256"),
+)
+
+conversations = Table(
+    "conversations",
+    metadata,
+    *_key("id"),
+    Column("title", Text, nullable=False),
+    Column("updated_ns", BigInteger, nullable=False),
+    Column("state", Text, nullable=False),
+    Index("conversations_by_time", "owner", "updated_ns"),
+)

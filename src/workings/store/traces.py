@@ -1,0 +1,201 @@
+"""Spans, and the one-row summaries that lists of traces are read from."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, and_, bindparam, exists, literal_column, select, tuple_, update
+
+from workings.errors import InputError, NotFoundError
+from workings.store.blobs import Blobs
+from workings.store.database import Database, plain
+from workings.store.packing import Packed, unpack
+from workings.store.references import find
+from workings.store.schema import spans, trace_tags, traces
+
+_COLUMN_OF = {"start": "start_ns", "end": "end_ns"}
+_SPAN_FIELDS = ("trace_id", "span_id", "parent_id", "name", "kind", "status", "start", "end")
+_SPAN_CHANGES = ("status", "end_ns", "attributes", "events", "moved")
+_UPDATE_SUMMARY = update(traces).where(traces.c.owner == bindparam("who"), traces.c.id == bindparam("which"))
+_TAGS_A_QUERY = 500
+
+
+@dataclass(frozen=True)
+class TraceSummary:
+    """Times are nanoseconds since 1970."""
+
+    id: str
+    name: str
+    kind: str
+    status: str
+    start: int
+    end: int | None
+    question: str
+    """Its beginning."""
+    model: str | None
+    conversation_id: str | None
+    revision: str | None
+    steps: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    claims: int | None
+    """None when the run was not audited."""
+    flagged: int | None
+    tags: tuple[str, ...]
+
+
+_SELECT_SUMMARY = select(
+    *(traces.c[_COLUMN_OF.get(f.name, f.name)] for f in fields(TraceSummary) if f.name != "tags")
+)
+
+
+class Traces:
+    """One owner's traces, as plain rows. `workings.trace` turns them into records."""
+
+    def __init__(self, database: Database, blobs: Blobs, owner: str) -> None:
+        self._database = database
+        self._blobs = blobs
+        self._owner = owner
+
+    def save_span(
+        self,
+        span: Mapping[str, Any],
+        summary: Mapping[str, Any],
+        *,
+        repeating: Collection[str] = (),
+        blobs: Collection[str] = (),
+    ) -> None:
+        """Stores or replaces a span, and sets these fields of its trace's summary, in one transaction.
+
+        A root comes first, and brings the summary's name, kind, status, start and question. `repeating`
+        names the list attributes whose items are stored once; `blobs` are the files that the span needs.
+        """
+        packed = Packed(span["attributes"], span["events"], repeating)
+        row = _columns({name: span[name] for name in _SPAN_FIELDS}) | packed.columns | {"owner": self._owner}
+        staged = self._blobs.stage(packed.contents)
+        with self._database.write() as connection:
+            connection.execute(self._database.upsert(spans, _SPAN_CHANGES), row)
+            if span["parent_id"] is None:
+                self._save_root(span["trace_id"], summary)
+            elif summary:
+                which = {"who": self._owner, "which": span["trace_id"]}
+                connection.execute(_UPDATE_SUMMARY, _columns(summary) | which)
+            if packed.contents or blobs:
+                self._blobs.hold(f"trace:{span['trace_id']}", {*packed.contents, *blobs}, staged)
+
+    def _save_root(self, trace_id: str, summary: Mapping[str, Any]) -> None:
+        changes = _columns(summary)
+        tags = changes.pop("tags", ())
+        with self._database.write() as connection:
+            row = {"owner": self._owner, "id": trace_id, "writer": self._database.presence.writer()}
+            connection.execute(self._database.upsert(traces, tuple(changes)), row | changes)
+            if tags:
+                shared = {"owner": self._owner, "trace_id": trace_id, "start_ns": summary["start"]}
+                rows = [shared | {"tag": plain(tag)} for tag in tags]
+                connection.execute(self._database.upsert(trace_tags), rows)
+
+    def get(self, trace_id: str) -> list[dict[str, Any]]:
+        """A trace's spans, in the order that they started."""
+        with self._database.read() as connection:
+            writer = connection.scalar(
+                select(traces.c.writer).filter_by(owner=self._owner, id=plain(trace_id))
+            )
+        if writer is None:
+            raise NotFoundError(f"There is no trace {trace_id!r:.80}.")
+        # Asked before the spans are read: a writer that ends in between has finished them, and did not die.
+        alive = self._database.presence.is_alive(writer)
+        query = select(spans).filter_by(owner=self._owner, trace_id=trace_id)
+        with self._database.read() as connection:
+            rows = connection.execute(query.order_by(spans.c.start_ns, spans.c.span_id)).mappings().all()
+        small = self._blobs.held_by(f"trace:{trace_id}") if any(row["moved"] for row in rows) else {}
+        load = cache(lambda sha256: json.loads(small.get(sha256) or self._blobs.read(sha256)))
+        return [
+            {name: row[_COLUMN_OF.get(name, name)] for name in _SPAN_FIELDS}
+            | unpack(row["attributes"], row["events"], row["moved"], load)
+            | ({"status": "died"} if row["end_ns"] is None and not alive else {})
+            for row in rows
+        ]
+
+    def resolve(self, reference: str) -> str:
+        """The id of the trace named by its id, the start of its id, or `last`."""
+        return str(self._find(reference).id)
+
+    def list(
+        self,
+        *,
+        status: str | None = None,
+        model: str | None = None,
+        conversation_id: str | None = None,
+        revision: str | None = None,
+        tags: Sequence[str] = (),
+        flagged: bool = False,
+        since: int | None = None,
+        until: int | None = None,
+        after: str | None = None,
+        limit: int | None = 50,
+    ) -> Sequence[TraceSummary]:
+        """Summaries that pass every filter, newest first. `after` is the last id of the page before.
+
+        `since` is included and `until` is not.
+        """
+        if limit is not None and limit < 1:
+            raise InputError(f"The limit must be 1 or more, not {limit}.")
+        self._note_deaths()
+        query = _SELECT_SUMMARY.where(traces.c.owner == self._owner)
+        equal = {"status": status, "model": model, "conversation_id": conversation_id, "revision": revision}
+        query = query.where(*(traces.c[name] == plain(v) for name, v in equal.items() if v is not None))
+        start, trace_id = traces.c.start_ns, traces.c.id
+        if tags:
+            first = trace_tags.alias()
+            query = query.join_from(first, traces, _tagged(first, tags[0]))
+            query = query.where(*(exists().where(_tagged(trace_tags, tag)) for tag in tags[1:]))
+            start, trace_id = first.c.start_ns, first.c.trace_id
+        if flagged:
+            query = query.where(traces.c.flagged > literal_column("0"))  # as the partial index spells it
+        if since is not None:
+            query = query.where(start >= since)
+        if until is not None:
+            query = query.where(start < until)
+        if after is not None:
+            previous = self._find(after)
+            query = query.where(tuple_(start, trace_id) < (previous.start_ns, previous.id))
+        with self._database.read() as connection:
+            rows = connection.execute(query.order_by(start.desc(), trace_id.desc()).limit(limit)).all()
+        tags_of = self._tags([row.id for row in rows])
+        return [TraceSummary(*(*row, tuple(sorted(tags_of[row.id])))) for row in rows]
+
+    def _find(self, reference: str) -> Row[Any]:
+        return find(self._database, self._owner, reference, traces.c.start_ns, "trace")
+
+    def _tags(self, ids: Sequence[str]) -> Mapping[str, Sequence[str]]:
+        found = defaultdict(list)
+        query = select(trace_tags.c.trace_id, trace_tags.c.tag).filter_by(owner=self._owner)
+        with self._database.read() as connection:
+            for first in range(0, len(ids), _TAGS_A_QUERY):
+                some = trace_tags.c.trace_id.in_(ids[first : first + _TAGS_A_QUERY])
+                for trace_id, tag in connection.execute(query.where(some)):
+                    found[trace_id].append(tag)
+        return found
+
+    def _note_deaths(self) -> None:
+        running = {"owner": self._owner, "status": "running"}
+        with self._database.read() as connection:
+            writers = connection.scalars(select(traces.c.writer).filter_by(**running).distinct()).all()
+        for writer in writers:
+            if not self._database.presence.is_alive(writer):
+                with self._database.write() as connection:
+                    connection.execute(
+                        update(traces).filter_by(**running, writer=writer).values(status="died")
+                    )
+
+
+def _tagged(table: Any, tag: str) -> ColumnElement[bool]:
+    return and_(table.c.owner == traces.c.owner, table.c.trace_id == traces.c.id, table.c.tag == plain(tag))
+
+
+def _columns(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {_COLUMN_OF.get(name, name): plain(v) if isinstance(v, str) else v for name, v in values.items()}

@@ -1,0 +1,73 @@
+"""Where a run came from: the user's tags, their code's revision and their own OpenTelemetry span."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping
+from functools import cache, lru_cache
+from typing import Any
+
+from workings.errors import InputError
+from workings.trace import keys
+
+Tags = Iterable[str] | Mapping[str, object]
+"""Words, or a mapping, whose items become `name=value`."""
+
+_TAG_CHARACTERS = 200
+_GIT_SECONDS = 2
+
+
+def root_attributes(tags: Tags | None) -> dict[str, Any]:
+    found = {keys.TAGS: _tag_list(tags or ()), keys.REVISION: _revision(), keys.VERSION: package_version()}
+    return {key: value for key, value in found.items() if value} | _caller()
+
+
+def _tag_list(tags: Tags) -> list[str]:
+    if isinstance(tags, Mapping):
+        tags = [f"{name}={value}" for name, value in tags.items()]
+    listed = list(tags) if isinstance(tags, Iterable) and not isinstance(tags, str) else [tags]
+    for tag in listed:
+        if not isinstance(tag, str) or not 0 < len(tag) <= _TAG_CHARACTERS:
+            raise InputError(f"A tag must be text of 1 to {_TAG_CHARACTERS} characters, not {tag!r:.80}.")
+    return list(dict.fromkeys(listed))
+
+
+def _caller() -> dict[str, str]:
+    # A program that never imported OpenTelemetry has no span, so we need not pay for the import.
+    api = sys.modules.get("opentelemetry.trace")
+    if not hasattr(api, "get_current_span") or api is None:
+        return {}
+    context = api.get_current_span().get_span_context()
+    if not context.is_valid:
+        return {}
+    return {keys.CALLER_TRACE_ID: f"{context.trace_id:032x}", keys.CALLER_SPAN_ID: f"{context.span_id:016x}"}
+
+
+def _revision() -> str | None:
+    try:
+        return os.environ.get("WORKINGS_REVISION") or _git_head(os.getcwd())
+    except FileNotFoundError:  # the working folder was deleted
+        return None
+
+
+@lru_cache(maxsize=16)
+def _git_head(folder: str) -> str | None:
+    """Asked once a process: a later commit does not change the code that is already running."""
+    command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
+    try:
+        done = subprocess.run(
+            command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=_GIT_SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout.decode(errors="replace").strip() or None
+
+
+@cache
+def package_version() -> str:
+    from importlib import metadata
+
+    try:
+        return metadata.version("workings")
+    except metadata.PackageNotFoundError:
+        return "unknown"

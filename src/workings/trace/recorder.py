@@ -1,0 +1,222 @@
+"""Recording: each span is redacted and stored when it starts and when it ends.
+
+Every call is synchronous, cheap and safe from any thread, so async code makes it directly.
+"""
+
+import os
+import threading
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar, Token
+from types import TracebackType
+from typing import IO, Any, Literal, Self
+
+from workings.store import Store
+from workings.trace import keys
+from workings.trace.export import configured_exporter
+from workings.trace.origin import Tags, root_attributes
+from workings.trace.records import Event, Span, SpanKind, SpanStatus, Totals
+from workings.trace.redaction import current_redactor
+from workings.trace.storage import save_span, summary_changes
+from workings.trace.values import Cleaner
+
+Attributes = Mapping[str, Any]
+
+# Code that runs under one of these is our own, and is not a step of the answer.
+_HOUSEKEEPING = ("staging", "edit", "audit")
+_current: ContextVar["LiveSpan | None"] = ContextVar("workings_span", default=None)
+
+
+def current_span() -> "LiveSpan | None":
+    """The innermost span whose `with` block we are in."""
+    return _current.get()
+
+
+class Recorder:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def start(
+        self,
+        name: str,
+        kind: SpanKind,
+        attributes: Attributes | None = None,
+        parent: "LiveSpan | None" = None,
+        tags: Tags | None = None,
+    ) -> "LiveSpan":
+        """Starts a new trace, or a span in the parent's. Pass `parent=current_span()` to nest where possible.
+
+        Tags belong to a whole trace, so only a root takes them.
+        """
+        if parent is not None:
+            return parent.child(name, kind, attributes)
+        return LiveSpan(_Run(self.store), None, name, kind, {**root_attributes(tags), **(attributes or {})})
+
+
+class _Run:
+    """What the live spans of one trace share."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.id = os.urandom(16).hex()
+        self.lock = threading.RLock()
+        self.redactor = current_redactor()
+        self._exporter = configured_exporter()
+        self._root: Span | None = None
+        self._totals = Totals()
+        self._model_known = False
+        self._last_time = 0
+
+    def now(self) -> int:
+        """Never the same twice and never earlier, so spans keep their order on a coarse or reset clock."""
+        self._last_time = max(time.time_ns(), self._last_time + 1)
+        return self._last_time
+
+    def save(self, span: Span, *, first: bool = False) -> None:
+        # A step counts from its start, so that a killed run shows it. Usage is known only at the end.
+        counts = span.end is not None if span.kind == "model" else first
+        totals = self._totals.plus(span) if counts else self._totals
+        changes = summary_changes(span, self._totals, totals)
+        if not self._model_known and (model := span.attributes.get(keys.MODEL)):
+            changes["model"], self._model_known = str(model), True
+        save_span(self.store, span, changes)
+        self._totals = totals
+        self._root = self._root or span
+        if self._exporter and span.end is not None:
+            self._exporter.add(span, self._root)
+
+
+class LiveSpan:
+    """A span that is being recorded. In a `with` block it is the current span, and ends with the block."""
+
+    def __init__(
+        self, run: _Run, parent: "LiveSpan | None", name: str, kind: SpanKind, attributes: Attributes
+    ) -> None:
+        self.trace_id = run.id
+        self.span_id = os.urandom(8).hex()
+        self.kind = kind
+        self._run = run
+        self._parent_id: str | None = parent.span_id if parent else None
+        self._name = Cleaner(run.redactor).text(name)
+        self._attributes: dict[str, Any] = {}
+        self._events: list[Event] = []
+        self._end: int | None = None
+        self._tokens: list[Token[LiveSpan | None]] = []
+        if kind in ("execution", "edit"):
+            self._attributes[keys.ARTIFACTS] = []  # "none" is evidence; "not recorded" is not
+        if parent and (parent.kind in _HOUSEKEEPING or parent._attributes.get(keys.INTERNAL)):
+            self._attributes[keys.INTERNAL] = True
+        self.set(attributes)
+        with run.lock:
+            self._start = run.now()
+            run.save(self._snapshot("running"), first=True)
+
+    @property
+    def store(self) -> Store:
+        return self._run.store
+
+    def child(self, name: str, kind: SpanKind, attributes: Attributes | None = None) -> "LiveSpan":
+        return LiveSpan(self._run, self, name, kind, attributes or {})
+
+    def set(self, attributes: Attributes) -> None:
+        """Adds attributes, which are stored when the span ends. A value of None is left out."""
+        with self._run.lock:
+            for key, value in attributes.items():
+                if value is not None:
+                    self._attributes[key] = self._clean(key, value)
+
+    def event(self, name: str, attributes: Attributes | None = None) -> None:
+        with self._run.lock:
+            name, attributes = self._clean("events", [name, attributes or {}])
+            self._events.append(Event(name, self._run.now(), attributes))
+
+    def add_artifact(
+        self,
+        name: str,
+        media_type: str,
+        sha256: str,
+        size: int,
+        open_content: Callable[[], IO[bytes]] | None,
+        role: Literal["input", "output"] = "output",
+        **details: Any,
+    ) -> None:
+        """Notes a file and copies its bytes to the store, unless they are there. None stores no bytes.
+
+        This takes as long as the copy, so async code sends a large file to a thread.
+        """
+        if open_content is not None and not self.store.blobs.has(sha256):
+            with open_content() as content:
+                self.store.blobs.put(content, sha256)
+        file = {"name": name, "media_type": media_type, "sha256": sha256, "size": size, "role": role}
+        file |= {key: value for key, value in details.items() if value is not None}
+        file["stored"] = open_content is not None
+        with self._run.lock:
+            self._attributes.setdefault(keys.ARTIFACTS, []).append(self._clean(keys.ARTIFACTS, file))
+
+    def save(self) -> None:
+        """Stores what was added so far, for a long span that should not lose it to a crash."""
+        with self._run.lock:
+            if self._end is None:
+                self._run.save(self._snapshot("running"))
+
+    def end(self, error: BaseException | str | None = None) -> None:
+        """Ends the span, as failed if there is an error. Only the first call counts."""
+        with self._run.lock:
+            if self._end is not None:
+                return
+            if error is not None:
+                described = _describe(error)
+                self.set({key: described[key] for key in described if key not in self._attributes})
+            self._end = self._run.now()
+            try:
+                self._run.save(self._snapshot("ok" if error is None else "error"))
+            except BaseException:
+                self._end = None  # Ctrl-C came in the middle, say: let the clean-up end it again
+                raise
+
+    def __enter__(self) -> Self:
+        self._tokens.append(_current.set(self))
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, frames: TracebackType | None
+    ) -> None:
+        token = self._tokens.pop()
+        try:
+            _current.reset(token)
+        except ValueError:  # an async generator was resumed or closed by another task
+            if _current.get() is self:
+                _current.set(None if token.old_value is Token.MISSING else token.old_value)
+        self.end(error)
+
+    def _clean(self, key: str, value: Any) -> Any:
+        cleaner = Cleaner(self._run.redactor)
+        value = cleaner.value(value)
+        if cleaner.redacted and key not in self._attributes.setdefault(keys.REDACTED, []):
+            self._attributes[keys.REDACTED].append(key)
+        return value
+
+    def _snapshot(self, status: SpanStatus) -> Span:
+        return Span(
+            trace_id=self.trace_id,
+            span_id=self.span_id,
+            parent_id=self._parent_id,
+            name=self._name,
+            kind=self.kind,
+            start=self._start,
+            end=self._end,
+            status=status,
+            attributes=dict(self._attributes),
+            events=tuple(self._events),
+        )
+
+
+def _describe(error: BaseException | str) -> dict[str, str]:
+    if isinstance(error, str):
+        return {keys.ERROR_MESSAGE: error}
+    return {
+        keys.ERROR_TYPE: type(error).__name__,
+        keys.ERROR_MESSAGE: str(error),
+        keys.ERROR_TRACEBACK: "".join(traceback.format_exception(error)),
+    }

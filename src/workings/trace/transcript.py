@@ -1,0 +1,148 @@
+"""A run as the audit reads it: the question, what ran, and the answer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import BinaryIO, Literal
+
+from workings.errors import NotFoundError
+from workings.store import Store
+from workings.trace import keys
+from workings.trace.records import Span, Trace
+from workings.trace.storage import earlier_turns
+
+Language = Literal["python", "shell", "edit", "profile"]
+"""An `edit` has its diff as code. A `profile` has no code: it is what the model was told about its files."""
+
+
+@dataclass(frozen=True)
+class FileRecord:
+    name: str
+    media_type: str
+    sha256: str
+    size: int
+    kind: str = "file"
+    """`file`, or what was displayed: `figure`, `table` or `image`."""
+    open: Callable[[], BinaryIO] | None = field(default=None, repr=False, compare=False)
+    """Opens its bytes. None when they were not stored."""
+
+    def read(self) -> bytes:
+        if self.open is None:
+            raise NotFoundError(f"The content of {self.name} was not stored.")
+        with self.open() as content:
+            return content.read()
+
+
+@dataclass(frozen=True)
+class Step:
+    """`output`, `ok` and `artifacts` are None where they were not recorded."""
+
+    code: str
+    output: str | None
+    ok: bool | None
+    language: Language = "python"
+    span_id: str | None = None
+    cut: bool = False
+    """Part of the evidence was dropped or redacted."""
+    artifacts: tuple[FileRecord, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Transcript:
+    id: str
+    question: str
+    steps: tuple[Step, ...]
+    answer: str
+    earlier_steps: tuple[Step, ...] = ()
+    """Evidence from before the first step: earlier turns, and the profiles of the files."""
+    earlier_questions: tuple[str, ...] = ()
+    inputs: tuple[FileRecord, ...] = ()
+    """The files that the user gave, in this turn or an earlier one."""
+
+
+def transcript_of(trace: Trace, store: Store | None = None, *, answer: str | None = None) -> Transcript:
+    """The audit's view of a trace. `answer` stands in for the recorded one, to check a draft.
+
+    The store supplies earlier turns of the conversation and the bytes of files.
+    """
+    turns = earlier_turns(store, trace) if store else []
+    earlier: list[Step] = []
+    for turn in turns:
+        earlier += _profiles(turn) + steps_of(turn, store)
+    spans = [span for turn in (*turns, trace) for span in turn.spans]
+    inputs = {file.name: file for span in spans for file in files_of(span, "input", store)}
+    return Transcript(
+        id=trace.id,
+        question=_text(trace.root, keys.INPUT),
+        steps=steps_of(trace, store),
+        answer=_text(trace.root, keys.OUTPUT) if answer is None else answer,
+        earlier_steps=(*earlier, *_profiles(trace)),
+        earlier_questions=tuple(_text(turn.root, keys.INPUT) for turn in turns),
+        inputs=tuple(inputs.values()),
+    )
+
+
+def steps_of(trace: Trace, store: Store | None = None) -> tuple[Step, ...]:
+    return tuple(_step(span, store) for span in trace.spans if span.is_step)
+
+
+def files_of(span: Span, role: str, store: Store | None = None) -> tuple[FileRecord, ...]:
+    """The files that went into (`input`) or came out of (`output`) one span."""
+    return tuple(
+        FileRecord(
+            file["name"],
+            file["media_type"],
+            file["sha256"],
+            file["size"],
+            file.get("kind", "file"),
+            partial(store.blobs.open, file["sha256"]) if store and file.get("stored") else None,
+        )
+        for file in span.attributes.get(keys.ARTIFACTS, ())
+        if file["role"] == role
+    )
+
+
+def _step(span: Span, store: Store | None) -> Step:
+    finished = span.end is not None
+    language: Language = "shell" if span.attributes.get(keys.LANGUAGE) == "shell" else "python"
+    recorded_files = finished and keys.ARTIFACTS in span.attributes
+    return Step(
+        code=_text(span, keys.DIFF if span.kind == "edit" else keys.CODE),
+        output=_output(span) if finished else None,
+        ok=span.status == "ok" and span.attributes.get(keys.STATUS, "ok") == "ok" if finished else None,
+        language="edit" if span.kind == "edit" else language,
+        span_id=span.span_id,
+        cut=_is_cut(span),
+        artifacts=files_of(span, "output", store) if recorded_files else None,
+    )
+
+
+def _output(span: Span) -> str:
+    """All of a step's text, in the order that a notebook shows it."""
+    parts = [_text(span, key) for key in (keys.STDOUT, keys.STDERR, keys.VALUE)]
+    if not any(parts):
+        parts = [_text(span, keys.OUTPUT)]
+    parts.append(_text(span, keys.ERROR_TRACEBACK) or error_of(span))
+    return "\n".join(part.rstrip("\n") for part in parts if part)
+
+
+def error_of(span: Span) -> str:
+    """The span's error in one line, or nothing."""
+    return ": ".join(filter(None, (_text(span, keys.ERROR_TYPE), _text(span, keys.ERROR_MESSAGE))))
+
+
+def _profiles(trace: Trace) -> tuple[Step, ...]:
+    return tuple(
+        Step("", _text(span, keys.PROFILE), True, "profile", span.span_id, _is_cut(span), ())
+        for span in trace.spans
+        if span.attributes.get(keys.PROFILE)
+    )
+
+
+def _is_cut(span: Span) -> bool:
+    return bool(span.attributes.get(keys.DROPPED_BYTES) or span.attributes.get(keys.REDACTED))
+
+
+def _text(span: Span, key: str) -> str:
+    value = span.attributes.get(key)
+    return "" if value is None else str(value)
