@@ -1,0 +1,78 @@
+"""Printing for every command. Text from a model, a file or a trace is data: never markup or escape codes."""
+
+import dataclasses
+import json
+import math
+import re
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+
+# Control codes except tab and newline, marks that reorder text, and what UTF-8 cannot encode.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def safe(text: object) -> str:
+    """The text with anything that a terminal would act on spelled out, such as `\\x1b`."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(text).replace("\r\n", "\n"))
+
+
+def one_line(text: object, width: int | None = None) -> str:
+    """Safe text on one line, cut to a width if one is given."""
+    line = " ".join(safe(text).split())
+    return line if width is None or len(line) <= width else line[: width - 1] + "…"
+
+
+def console(*, stderr: bool = False) -> "Console":
+    """A console that reads no markup. Give it `safe` text, and style it with `style=` or `rich.text.Text`."""
+    from rich.console import Console
+
+    stream = sys.stderr if stderr else sys.stdout
+    if getattr(stream, "errors", None) == "strict" and hasattr(stream, "reconfigure"):
+        stream.reconfigure(errors="backslashreplace")  # a terminal may not have every character
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def print_json(value: Any) -> None:
+    """Prints one line of strict, ASCII JSON. NaN and the infinities become text, since JSON has none."""
+    print(json.dumps(_strict(value), allow_nan=False, default=str))
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {f.name: _strict(getattr(value, f.name)) for f in dataclasses.fields(value) if f.repr}
+    if isinstance(value, Mapping):
+        return {key: _strict(item) for key, item in value.items()}
+    return [_strict(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
+def file_size(size: int) -> str:
+    for unit, scale in (("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10)):
+        if size >= scale:
+            return f"{size / scale:.1f} {unit}"
+    return counted(size, "byte")
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "unknown"
+    return "<$0.0001" if 0 < cost < 0.0001 else f"${cost:.4f}" if 0 < cost < 1 else f"${cost:.2f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
