@@ -15,6 +15,7 @@ from workings.models.protocol import (
     dump_message,
     load_message,
 )
+from workings.models.readiness import Readiness, check_models
 from workings.models.resolve import resolve_model
 from workings.models.scripted import ScriptedModel
 
@@ -25,12 +26,14 @@ __all__ = [
     "Model",
     "ModelInfo",
     "OnDelta",
+    "Readiness",
     "Reply",
     "Request",
     "ScriptedModel",
     "ToolCall",
     "ToolSpec",
     "Usage",
+    "check_models",
     "dump_message",
     "load_message",
     "resolve_model",

@@ -35,7 +35,7 @@ def convert(source: Path, target: Path, quantisation: str, on_progress: Callable
             name = names.get_name(source_name, try_suffixes=(".weight",))
             if name is None:
                 raise ModelError(f"The tensor {source_name} has no place in the Llama layout.")
-            kind = _storage_kind(name, tensor, _Kind[quantisation])
+            kind = _storage_kind(name, tensor, gguf.GGMLQuantizationType[quantisation])
             size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, kind))
             writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), size, raw_dtype=kind)
             plan.append((name, tensor, kind))

@@ -99,7 +99,7 @@ class Engine:
         connection = http.client.HTTPConnection(urlsplit(self._server.listening_address).netloc, timeout=120)
         try:
             connection.request(
-                method, route, body and json.dumps(body), {"Authorization": f"Bearer {self._key}"}
+                method, route, json.dumps(body) if body else None, {"Authorization": f"Bearer {self._key}"}
             )
             answer: Json = json.load(connection.getresponse())
         except (OSError, ValueError, http.client.HTTPException) as error:
@@ -141,7 +141,7 @@ def _writable(folder: Path) -> Path | None:
 def _explain(error: Json) -> ModelError:
     if error.get("type") == "exceed_context_size_error":
         return ModelError(
-            f"The conversation is {error['n_prompt_tokens']:,} tokens long, and the local model's context holds "
-            f"{error['n_ctx']:,}. Start a new one, or raise model_context_tokens if the model allows more."
+            f"The conversation is {error['n_prompt_tokens']:,} tokens long, and the local model's context "
+            f"holds {error['n_ctx']:,}. Start a new one, or raise model_context_tokens if the model allows."
         )
     return ModelError(f"The local model failed: {error.get('message', error)}")

@@ -26,7 +26,7 @@ class LocalModel:
             # Tool schemas lengthen the prompt, and small models garble code that is quoted in JSON.
             native_tools = self._engine.has_tool_template and not small
         name = weights.path.stem
-        why = f", since {weights.fallback_reason}" if weights.fallback_reason else "."
+        why = f" as the fallback, since {weights.fallback_reason}" if weights.fallback_reason else "."
         self.info = ModelInfo(
             name=name,
             provider="local",

@@ -18,7 +18,7 @@ _FILES_KEPT = 4  # each is about 0.2 MB a token
 
 
 def prepare_prefix(engine: Engine, body: Json, cancelled: threading.Event) -> int:
-    """Put the request's system prompt in the engine's cache. Gives the tokens that had to be read for that."""
+    """Put the request's system prompt in the engine's cache. Gives how many tokens it had to read."""
     first = body["messages"][0]
     if (
         not engine.state_folder

@@ -1,0 +1,97 @@
+"""Each provider's SDK, set up as a pydantic-ai model. Only the SDK that is needed is imported."""
+
+from typing import Any, cast
+
+import httpx2
+from pydantic_ai.models import Model as Client
+from pydantic_ai.settings import ModelSettings
+
+from workings.models.hosted.endpoint import Endpoint
+from workings.models.protocol import Request
+
+_NO_KEY = "none"  # given no key at all, an SDK would look for one in the environment
+_SERVED_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
+_MOST_STOPS = 4
+
+
+def open_http(endpoint: Endpoint) -> httpx2.AsyncClient:
+    async def drop_foreign_headers(request: httpx2.Request) -> None:
+        # The SDK adds OpenAI's organisation, project and custom headers from the environment.
+        for header in set(request.headers) - _SERVED_HEADERS:
+            del request.headers[header]
+        if endpoint.key:
+            request.headers["authorization"] = f"Bearer {endpoint.key}"
+
+    return httpx2.AsyncClient(
+        timeout=httpx2.Timeout(600, connect=10),
+        trust_env=not endpoint.is_loopback,  # a proxy would take loopback requests off this machine
+        event_hooks={"request": [drop_foreign_headers] if endpoint.served else []},
+    )
+
+
+def make_client(endpoint: Endpoint, http: httpx2.AsyncClient) -> Client:
+    """The SDKs' own retries are off, so that every provider backs off in the same way."""
+    build = {"anthropic": _anthropic, "gemini": _gemini}.get(endpoint.format, _openai)
+    return build(endpoint, http)
+
+
+def call_settings(endpoint: Endpoint, request: Request) -> ModelSettings:
+    settings: dict[str, Any] = {
+        "max_tokens": request.max_tokens,
+        "temperature": request.temperature,
+        "seed": request.seed,
+    }
+    if endpoint.provider != "openai":  # its reasoning models refuse them; we cut the text in any case
+        settings["stop_sequences"] = [stop for stop in request.stop if stop.strip()][:_MOST_STOPS] or None
+    else:
+        settings["openai_store"] = False
+    if endpoint.format in ("anthropic", "responses"):
+        settings["cache"] = True
+    if endpoint.format == "anthropic":
+        settings["anthropic_eager_input_streaming"] = True  # or code appears only once it is complete
+    return cast(ModelSettings, {name: value for name, value in settings.items() if value is not None})
+
+
+def _openai(endpoint: Endpoint, http: httpx2.AsyncClient) -> Client:
+    from openai import AsyncOpenAI
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    sdk = AsyncOpenAI(api_key=endpoint.key or _NO_KEY, base_url=endpoint.url, http_client=http, max_retries=0)
+    provider = OpenAIProvider(openai_client=sdk)
+    if endpoint.format == "responses":
+        return OpenAIResponsesModel(endpoint.name, provider=provider)
+    widely_understood = OpenAIModelProfile(
+        openai_supports_strict_tool_definition=False, openai_chat_supports_max_completion_tokens=False
+    )
+    return OpenAIChatModel(
+        endpoint.name, provider=provider, profile=widely_understood if endpoint.served else None
+    )
+
+
+def _anthropic(endpoint: Endpoint, http: httpx2.AsyncClient) -> Client:
+    from anthropic import AsyncAnthropic
+    from pydantic_ai.models.anthropic import AnthropicModel
+    from pydantic_ai.providers.anthropic import AnthropicProvider
+
+    sdk = AsyncAnthropic(
+        api_key=endpoint.key or _NO_KEY, base_url=endpoint.url, http_client=http, max_retries=0
+    )
+    return AnthropicModel(endpoint.name, provider=AnthropicProvider(anthropic_client=sdk))
+
+
+def _gemini(endpoint: Endpoint, http: httpx2.AsyncClient) -> Client:
+    from google import genai
+    from pydantic_ai.models.google import GoogleModel
+    from pydantic_ai.providers.google import GoogleProvider
+
+    options = genai.types.HttpOptions(
+        base_url=endpoint.url,
+        api_version="v1beta",
+        httpx_async_client=http,
+        timeout=600_000,  # milliseconds; the SDK overrides the client's
+        extra_body={"store": False},
+    )
+    sdk = genai.Client(vertexai=False, api_key=endpoint.key or _NO_KEY, http_options=options)
+    return GoogleModel(endpoint.name, provider=GoogleProvider(client=sdk))

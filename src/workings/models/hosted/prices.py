@@ -1,0 +1,27 @@
+"""What a request cost at list prices, from the table that genai-prices ships. Nothing is looked up online."""
+
+import dataclasses
+
+import genai_prices
+
+from workings.models.hosted.endpoint import Endpoint
+from workings.models.protocol import Usage
+
+_PRICE_LISTS = {"openai": "openai", "anthropic": "anthropic", "gemini": "google"}
+
+
+def cost_of(usage: Usage, endpoint: Endpoint) -> float | None:
+    """US dollars, or None if the price is unknown or the server reported no usage."""
+    if usage == Usage():
+        return None
+    tokens = genai_prices.Usage(**dataclasses.asdict(usage))
+    try:
+        if endpoint.served:
+            price = genai_prices.calc_price(tokens, endpoint.name, provider_api_url=endpoint.url)
+        else:
+            price = genai_prices.calc_price(
+                tokens, endpoint.name, provider_id=_PRICE_LISTS[endpoint.provider]
+            )
+    except (LookupError, ValueError):
+        return None
+    return float(price.total_price)
