@@ -1,0 +1,132 @@
+"""Sums up any file as a small piece of plain data."""
+
+import json
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .cells import Cells, distinct, is_number, is_text
+from .cleaning import EmptySheetError, clean, in_order
+from .documents import describe_document
+from .formats import TABLE_FORMATS, cause_of, identify, open_tables
+from .grid import Column, Grid
+from .options import Options, options_for
+from .report import NotATableError, shorten
+
+MAX_SHEETS, MAX_SHEET_NAMES = 12, 100
+MAX_COLUMNS, MAX_COLUMNS_OF_LATER_SHEETS = 100, 30
+MAX_DISTINCT = 10_000
+FIRST_ROWS, FIRST_ROW_COLUMNS = 3, 30
+ALL_LABELS, EXAMPLES = 8, 3
+
+
+def profile(path: str | os.PathLike[str], **overrides: Any) -> dict[str, Any]:
+    """What the file holds. It never raises for a bad file: the cause is under "error"."""
+    file = Path(path)
+    result: dict[str, Any] = {"name": file.name, "kind": "other", "format": None, "size": 0, "error": None}
+    result |= {"tables": [], "other_sheets": [], "details": {}}
+    try:
+        result["size"] = file.stat().st_size if file.is_file() else 0
+        options = options_for(file, overrides)
+        file_format = result["format"] = identify(file)
+        if file_format == "text" and options.separator:
+            file_format = result["format"] = "csv"
+        if file_format in TABLE_FORMATS:
+            try:
+                return result | _tables(file, file_format, options)
+            except NotATableError:
+                file_format = "text"
+        return result | describe_document(file, file_format, options)
+    except Exception as error:
+        return result | {"error": cause_of(error)}
+
+
+def _tables(path: Path, file_format: str, options: Options) -> dict[str, Any]:
+    tables: list[dict[str, Any]] = []
+    empty, others = [], []
+    with open_tables(path, file_format, options) as sheets:
+        for name in in_order(sheets, options.sheet):
+            if len(tables) + len(empty) >= MAX_SHEETS and tables:
+                others.append(shorten(str(name)))
+                continue
+            sheet = {"sheet": name and shorten(name, 200)}
+            try:
+                width = MAX_COLUMNS_OF_LATER_SHEETS if tables else MAX_COLUMNS
+                tables.append(sheet | _table(clean(sheets[name](), options), width))
+            except EmptySheetError as error:
+                if options.sheet is not None and not tables:
+                    raise
+                empty.append(sheet | {"error": str(error)})
+            except Exception as error:
+                # The first sheet is the one that code gets. A bad later one does not spoil it.
+                if not tables:
+                    raise
+                tables.append(sheet | {"error": cause_of(error)})
+    if not tables:
+        raise EmptySheetError("It holds no data.")
+    return {
+        "kind": "table",
+        "tables": (tables + empty)[:MAX_SHEETS],
+        "other_sheets": others[:MAX_SHEET_NAMES],
+    }
+
+
+def _table(grid: Grid, width: int) -> dict[str, Any]:
+    columns = [_column(column) for column in grid.columns[:width]]
+    starts = [
+        [_plain(value, summary["type"]) for value in column.cells.slice(0, FIRST_ROWS)]
+        for column, summary in zip(grid.columns, columns[:FIRST_ROW_COLUMNS], strict=False)
+    ]
+    return {
+        "rows": len(grid),
+        "column_count": len(grid.columns),
+        "columns": columns,
+        "first_rows": [list(row) for row in zip(*starts, strict=True)],
+        "steps": grid.report.steps.lines(),
+        "warnings": grid.report.warnings.lines(),
+        "error": None,
+    }
+
+
+def _column(column: Column) -> dict[str, Any]:
+    cells, kind = column.cells, _type_of(column.cells)
+    summary = {"name": shorten(column.name, 200), "type": kind, "gaps": cells.null_count}
+    summary |= {"distinct": None, "min": None, "max": None}
+    values = None if kind in ("other", "empty") else distinct(cells, MAX_DISTINCT)
+    if values is not None:
+        summary["distinct"] = len(values)
+    else:
+        values = next((chunk.drop_null() for chunk in cells.chunks if chunk.null_count < len(chunk)), [])
+    if kind in ("number", "date", "datetime"):
+        extremes = pc.min_max(cells)
+        summary |= {end: _plain(extremes[end], kind) for end in ("min", "max")}
+    shown = ALL_LABELS if kind == "text" and len(values) <= ALL_LABELS else EXAMPLES
+    return summary | {"examples": [_plain(value, kind) for value in values[:shown]]}
+
+
+def _type_of(cells: Cells) -> str:
+    if cells.null_count == len(cells):
+        return "empty"
+    if pa.types.is_timestamp(cells.type):
+        midnights = (pc.floor_temporal(chunk, unit="day").equals(chunk) for chunk in cells.chunks)
+        return "date" if cells.type.tz is None and all(midnights) else "datetime"
+    if pa.types.is_boolean(cells.type):
+        return "boolean"
+    return "text" if is_text(cells) else "number" if is_number(cells) else "other"
+
+
+def _plain(scalar: Any, kind: str) -> Any:
+    value = scalar.as_py()
+    if value is None or isinstance(value, bool | int):
+        return value
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            return str(value)
+        return int(value) if value.is_integer() and abs(value) < 2**53 else value
+    if kind == "date":
+        return value.date().isoformat()
+    return shorten(json.dumps(value, default=str) if isinstance(value, list | dict) else str(value))

@@ -1,0 +1,136 @@
+"""Finds rows of totals, which would count everything twice."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from . import numbers
+from .cells import NULL, Cells, find, is_number, is_text, matching, rewrite, sample, share
+from .grid import Column, Grid
+from .options import Options
+from .report import quoted, rows_named
+
+_WORD = (
+    "(?:grand |sub-? ?|overall )?totals?|totale|totaal|totalt|total général|sous-total|sum|summe|suma|somme|"
+    "gesamt(?:summe)?|insgesamt|zwischensumme|razem|итого|всего|合计|合計|总计|總計|総計|小计|小計|합계"
+)
+_LABEL = rf"(?i)^\**(?:{_WORD})\s*:?\**$"
+_LOOSE_LABEL = rf"(?i)^\**(?:{_WORD})(?:[ :*(]|$)| (?:{_WORD}):?$"
+"""Also North Total and Total sales. These count only where the figures add up."""
+_SUMMARY = r"(?i)^(?:average|mean|avg|median|count|min|max|minimum|maximum|durchschnitt|mittelwert):?$"
+_LABEL_COLUMNS, _FIGURE_COLUMNS, _MAX_CANDIDATES = 4, 12, 500
+
+
+def handle_totals(grid: Grid, options: Options) -> None:
+    summaries = _trailing_summaries(grid)
+    last = len(grid) - 1 - len(summaries)
+    if last < 1:
+        return
+    labels = _labelled(grid, _LOOSE_LABEL)
+    candidates = set(labels) | ({last} if last >= 3 and _has_only_figures(grid, last) else set())
+    if not candidates:
+        return
+    exact = _labelled(grid, _LABEL)
+    proven = _adding_up(grid, sorted(candidates), options) if len(candidates) <= _MAX_CANDIDATES else set()
+    sure = proven | ({last} if last in exact and _has_gap(grid, last) else set())
+    if _is_category(grid, exact):
+        sure = set()
+    doubtful = (proven | set(exact)) - sure
+    if options.totals == "drop":
+        sure, doubtful = sure | doubtful, set()
+    if last in sure:
+        sure |= set(summaries)
+    labels |= summaries
+
+    def where(rows: set[int]) -> str:
+        words = quoted(dict.fromkeys(labels[row] for row in sorted(rows) if row in labels), 2)
+        return rows_named(grid.row_numbers[sorted(rows)]) + (f" ({words})" if words else "")
+
+    if options.totals == "keep":
+        if sure:
+            grid.report.steps.add(f"Kept the totals in {where(sure)}, as asked.")
+        return
+    if doubtful:
+        grid.report.warnings.add(
+            f"There may be totals in {where(doubtful)}, which sums would count twice. They are kept; "
+            "set totals='drop' to drop them."
+        )
+    if sure:
+        differs = last in sure and last in exact and last not in proven
+        note = " Its figures are not the sums of the rows above." if differs else ""
+        messages = grid.report.steps if options.totals else grid.report.warnings
+        messages.add(f"Dropped the totals in {where(sure)}.{note} Set totals='keep' to keep them.")
+        grid.drop(sorted(sure))
+
+
+def _has_gap(grid: Grid, row: int) -> bool:
+    return None in grid.rows(row, 1)[0]
+
+
+def _is_category(grid: Grid, labels: dict[int, str]) -> bool:
+    """Statistics by sex or age have a full row labelled Total in every group, and people ask for it."""
+    first = list(labels.items())[:5]
+    return len(first) > 1 and not any(_has_gap(grid, row) or "sub" in label.lower() for row, label in first)
+
+
+def _labelled(grid: Grid, pattern: str) -> dict[int, str]:
+    found: dict[int, str] = {}
+    for column in [column for column in grid.columns if is_text(column.cells)][:_LABEL_COLUMNS]:
+        if find(column.cells, pattern) is not None:
+            mask = matching(column.cells, pattern)
+            words = column.cells.filter(pa.array(mask)).cast(pa.string()).to_pylist()
+            found = dict(zip(np.flatnonzero(mask).tolist(), words, strict=True)) | found
+    return found
+
+
+def _trailing_summaries(grid: Grid) -> dict[int, str]:
+    """An average or a count under the totals."""
+    found = {}
+    for row in range(len(grid) - 1, max(len(grid) - 6, 0), -1):
+        label = next((cell for cell in grid.rows(row, 1)[0] if cell is not None), None)
+        if not isinstance(label, str) or not pc.match_substring_regex(label, _SUMMARY).as_py():
+            break
+        found[row] = label
+    return found
+
+
+def _has_only_figures(grid: Grid, row: int) -> bool:
+    cells = grid.rows(row, 1)[0]
+    words = pa.chunked_array([[str(cell) for cell in cells if cell is not None]], pa.string())
+    return cells[0] is None and share(words, numbers.NUMBER) == 1
+
+
+def _adding_up(grid: Grid, candidates: list[int], options: Options) -> set[int]:
+    """The candidates with a figure that is the sum of all rows above, or of those since the last one."""
+    votes = dict.fromkeys(candidates, 0)
+    stated = dict.fromkeys(candidates, 0)
+    figures = (values for column in grid.columns if (values := _figures(column, options)) is not None)
+    for _, values in zip(range(_FIGURE_COLUMNS), figures, strict=False):
+        start, running = 0, 0.0
+        for row in candidates:
+            block = pc.sum(values.slice(start, row - start)).as_py() or 0.0
+            running += block
+            if figure := values[row].as_py():
+                stated[row] += 1
+                # The parts may have been rounded after the total was taken.
+                slack = min(0.005 * (row + 1), abs(figure) * 1e-3) + abs(figure) * 1e-9
+                sums = [running] * (row > 1) + [block] * (row > start and len(candidates) > 1)
+                votes[row] += any(abs(figure - total) <= slack for total in sums)
+            start = row + 1
+    return {row for row in candidates if votes[row] and votes[row] >= stated[row] / 3}
+
+
+def _figures(column: Column, options: Options) -> Cells | None:
+    """The column's numbers, read roughly: it cannot be typed while the totals' label is still in it."""
+    if not is_text(column.cells):
+        return column.cells if is_number(column.cells) else None
+    start = sample(column.cells)
+    patterns = {".": f"{numbers.WRITTEN['.']}|{numbers.PLAIN}", ",": numbers.WRITTEN[","]}
+    decimal = options.decimal or max(patterns, key=lambda mark: share(start, patterns[mark]))
+    if share(start, patterns[decimal]) < 0.5:
+        return None
+    fit = patterns[decimal]
+    cells = rewrite(column.cells, lambda text: pc.if_else(pc.match_substring_regex(text, fit), text, NULL))
+    if decimal == "." and find(cells, numbers.PLAIN, fits=False) is None:
+        return numbers.parse_plain(cells)
+    return numbers.parse_written(cells, decimal, plain_too=decimal == ".").values
