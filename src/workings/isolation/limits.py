@@ -27,6 +27,8 @@ class Limits:
     """Kept of each of a cell's stdout, stderr and value: the first half and the last."""
     upload_mb: int = 512
     """One file written into the sandbox."""
+    idle_timeout: float = 3600
+    """Seconds without use after which its processes are stopped. The next use starts new ones, with the files."""
 
     def __post_init__(self) -> None:
         for limit in fields(self):

@@ -1,0 +1,88 @@
+"""Compiles and runs a cell the way a notebook does."""
+
+import ast
+import asyncio
+import builtins
+import concurrent.futures
+import importlib
+import inspect
+import linecache
+import sys
+import types
+from typing import Any
+
+from . import displays, magics
+
+FILE_PREFIX = "<cell "
+_ASYNCIO_RUN = asyncio.run
+
+
+class Interpreter:
+    def __init__(self) -> None:
+        # A real `__main__`, so that what a cell defines can be pickled for a process pool.
+        main = sys.modules["__main__"] = types.ModuleType("__main__")
+        self._namespace = vars(main)
+        self._namespace["__builtins__"] = builtins
+        vars(builtins).update(display=displays.display, load_table=_table_loader(), **magics.HELPERS)
+        self._count = 0
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def run(self, source: str) -> Any:
+        """The value of the cell's last expression, or None."""
+        self._count += 1
+        name = f"{FILE_PREFIX}{self._count}>"
+        linecache.cache[name] = (len(source), None, [f"{line}\n" for line in source.split("\n")], name)
+        tree = magics.parse(source, name)
+        pieces: list[tuple[ast.Module | ast.Expression, str]] = [(tree, "exec")]
+        if tree.body and isinstance(last := tree.body[-1], ast.Expr) and not source.rstrip().endswith(";"):
+            tree.body.pop()
+            pieces.append((ast.Expression(last.value), "eval"))
+        flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+        compiled = [compile(piece, name, mode, flags, dont_inherit=True) for piece, mode in pieces]
+        if any(code.co_flags & inspect.CO_COROUTINE for code in compiled):
+            return self._run_in_loop(compiled)
+        value = None
+        for code in compiled:
+            value = eval(code, self._namespace)
+        return value
+
+    def _run_in_loop(self, compiled: list[types.CodeType]) -> Any:
+        async def evaluate() -> Any:
+            value = None
+            for code in compiled:
+                value = eval(code, self._namespace)
+                if code.co_flags & inspect.CO_COROUTINE:
+                    value = await value
+            return value
+
+        if self._loop is None or self._loop.is_closed():
+            self._loop = asyncio.new_event_loop()
+        task = self._loop.create_task(evaluate())
+        vars(asyncio)["run"] = _run_beside_the_loop
+        try:
+            return self._loop.run_until_complete(task)
+        finally:
+            vars(asyncio)["run"] = _ASYNCIO_RUN
+            # After an interrupt, the cell must not carry on during the next one.
+            if not task.done():
+                for unfinished in asyncio.all_tasks(self._loop):
+                    unfinished.cancel()
+            elif not task.cancelled():
+                task.exception()
+
+
+def _run_beside_the_loop(*arguments: Any, **keywords: Any) -> Any:
+    """`asyncio.run` for a cell that also has a top-level `await`."""
+    thread = concurrent.futures.ThreadPoolExecutor(1)
+    try:
+        return thread.submit(_ASYNCIO_RUN, *arguments, **keywords).result()
+    finally:
+        thread.shutdown(wait=False)
+
+
+def _table_loader() -> Any:
+    def load_table(*arguments: Any, **keywords: Any) -> Any:
+        return importlib.import_module(".tables", __package__).load_table(*arguments, **keywords)
+
+    # Without pandas, the missing library is named when the loader is called, not when the sandbox starts.
+    return getattr(sys.modules.get(f"{__package__}.tables"), "load_table", load_table)

@@ -1,0 +1,144 @@
+"""`display()`: shows a value as text, and sends tables and images to the host as artifacts."""
+
+import contextlib
+import importlib.machinery
+import io
+import sys
+import types
+from collections.abc import Callable
+from typing import Any
+
+from . import figures, values
+from .frames import Message
+
+_MAX_CELLS = 200_000
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_IMAGE_ENDINGS = {b"\x89PNG": "png", b"\xff\xd8": "jpg", b"GIF8": "gif", b"<": "svg"}
+
+
+def _nowhere(message: Message, payload: bytes) -> None:
+    pass
+
+
+_send: Callable[[Message, bytes], None] = _nowhere
+
+
+def connect(send: Callable[[Message, bytes], None]) -> None:
+    global _send
+    _send = send
+    figures.connect(send)
+    sys.meta_path.insert(0, _NotebookImports())
+    if pillow := sys.modules.get("PIL.Image"):
+        pillow.Image.show = lambda image, title=None: display(image)
+
+
+def display(*shown: object, **ignored: object) -> None:
+    """Shows each value, as in a notebook."""
+    for value in shown:
+        if (text := present_result(value)) is not None:
+            print(text)
+
+
+def present_result(value: Any) -> str | None:
+    """Sends the value's rich form, if it has one, and returns its text."""
+    if value is None:
+        return None
+    if _is_a(value, "pandas.io.formats.style", "Styler"):
+        value = value.data
+    if _is_a(value, "pandas", "DataFrame") or _is_a(value, "pandas", "Series"):
+        with contextlib.suppress(Exception):
+            _send_table(value)
+    elif _is_a(value, "matplotlib.figure", "Figure"):
+        figures.show(value)
+    elif _is_a(value, "PIL.Image", "Image"):
+        png = io.BytesIO()
+        (value if value.mode in ("1", "L", "P", "RGB", "RGBA") else value.convert("RGBA")).save(png, "PNG")
+        _send({"kind": "image", "ending": "png"}, png.getvalue())
+    elif isinstance(value, Image):
+        ending = next((name for start, name in _IMAGE_ENDINGS.items() if value.data.startswith(start)), "")
+        _send({"kind": "image", "ending": ending}, value.data)
+    return values.as_text(value)
+
+
+def _is_a(value: object, module: str, name: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _send_table(table: Any) -> None:
+    rows = _MAX_CELLS // max(1, table.shape[1] if table.ndim > 1 else 1)
+    numbered = type(table.index).__name__ == "RangeIndex" and table.index.name is None
+    text = table.iloc[:rows].to_csv(index=not numbered)
+    ending = "csv" if len(table) <= rows else "head.csv"
+    _send({"kind": "table", "ending": ending}, _without_formulas(text).encode(errors="replace"))
+
+
+def _without_formulas(text: str) -> str:
+    """Marks text that a spreadsheet would run with a leading apostrophe."""
+    import csv
+
+    def guarded(field: str) -> str:
+        if not field.startswith(_FORMULA_STARTS):
+            return field
+        try:
+            float(field)
+        except ValueError:
+            return f"'{field}"
+        return field
+
+    safe = io.StringIO()
+    rows = csv.reader(io.StringIO(text, newline=""))
+    csv.writer(safe, lineterminator="\n").writerows([guarded(field) for field in row] for row in rows)
+    return safe.getvalue()
+
+
+class Image:
+    """Stands in for `IPython.display.Image` and `SVG`."""
+
+    def __init__(
+        self, data: bytes | str | None = None, filename: str | None = None, **ignored: object
+    ) -> None:
+        if isinstance(data, str) and data.lstrip().startswith("<"):
+            data = data.lstrip().encode()
+        if not isinstance(data, bytes):
+            with open(filename or data or "", "rb") as file:
+                data = file.read()
+        self.data: bytes = data
+
+    def __repr__(self) -> str:
+        return "<Image>"
+
+
+class Text:
+    """Stands in for `IPython.display.Markdown` and its like: the source is shown as it is."""
+
+    def __init__(self, data: object = "", **ignored: object) -> None:
+        self.data = data
+
+    def __repr__(self) -> str:
+        return str(self.data)
+
+
+class _NotebookImports:
+    """Answers `from IPython.display import ...`. The real one shows nothing outside its own shell."""
+
+    _MODULES = ("IPython", "IPython.display", "IPython.core", "IPython.core.display")
+
+    def find_spec(
+        self, name: str, path: object, target: object = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        if name not in self._MODULES:
+            return None
+        loader: Any = self
+        return importlib.machinery.ModuleSpec(name, loader, is_package=True)
+
+    def create_module(self, spec: importlib.machinery.ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        names = vars(module)
+        if module.__name__.endswith(".display"):
+            names.update(display=display, Image=Image, SVG=Image, clear_output=lambda wait=False: None)
+            names.update(dict.fromkeys(("Markdown", "HTML", "Latex", "Math", "JSON", "FileLink"), Text))
+        else:
+            # Libraries that find IPython imported ask it these.
+            names.update(get_ipython=lambda: None, version_info=(9, 0, 0), __version__="9.0.0")

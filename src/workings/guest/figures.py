@@ -1,0 +1,125 @@
+"""Collects Matplotlib figures as PNG and SVG, whichever back end the code chose."""
+
+import functools
+import io
+import os
+import sys
+import warnings
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from .frames import Message
+
+# The first installed font of each group is tried for the characters that the default font lacks.
+_FALLBACK_FONTS = (
+    ("Noto Sans CJK JP", "Noto Sans CJK SC", "Source Han Sans", "WenQuanYi Zen Hei", "WenQuanYi Micro Hei"),
+    ("Droid Sans Fallback", "IPAexGothic", "IPAGothic"),
+    ("NanumGothic",),
+    ("Noto Sans Devanagari", "Lohit Devanagari"),
+    ("Noto Sans Bengali",),
+    ("Noto Sans Tamil",),
+    ("Noto Sans Thai", "Loma"),
+    ("Noto Sans Arabic",),
+    ("Symbola",),
+)
+_MISSING_GLYPHS = (
+    "Warning: no installed font has some characters of this chart, so they show as boxes. Install the Noto fonts "
+    "on the host (fonts-noto-cjk for Chinese, Japanese and Korean; fonts-noto-core for other scripts)."
+)
+_MAX_SVG_POINTS = 20_000
+
+_send: Callable[[Message, bytes], None] | None = None
+_saved_as: "weakref.WeakKeyDictionary[Any, str]" = weakref.WeakKeyDictionary()
+
+
+def connect(send: Callable[[Message, bytes], None]) -> None:
+    global _send
+    _send = send
+
+
+def prepare() -> None:
+    """Makes `show()` collect figures, and lets installed fonts fill in for the default one."""
+    import matplotlib.pyplot as plt
+    from matplotlib import font_manager
+    from matplotlib.figure import Figure
+
+    save = Figure.savefig
+
+    @functools.wraps(save)
+    def savefig(figure: Figure, fname: Any, *arguments: Any, **keywords: Any) -> None:
+        save(figure, fname, *arguments, **keywords)
+        if isinstance(fname, str | os.PathLike):
+            _saved_as[figure] = os.path.abspath(os.fsdecode(fname))
+
+    plt.show = lambda *arguments, **keywords: show_all()
+    Figure.show = lambda figure, warn=True: show(figure)  # type: ignore[method-assign, assignment, misc]
+    Figure.savefig = savefig  # type: ignore[method-assign, assignment]
+
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    fallbacks = [name for group in _FALLBACK_FONTS for name in [f for f in group if f in installed][:1]]
+    find_fonts = getattr(font_manager.FontManager, "_find_fonts_by_props", None)
+    if not (fallbacks and find_fonts):
+        return
+    paths = [font_manager.findfont(font_manager.FontProperties(family=[name])) for name in fallbacks]
+    # Added at the look-up, since styles and seaborn's themes overwrite a list kept in rcParams.
+    font_manager.FontManager._find_fonts_by_props = lambda *arguments, **keywords: [  # type: ignore[attr-defined]
+        *find_fonts(*arguments, **keywords),
+        *paths,
+    ]
+
+
+def forget_fonts() -> None:
+    """Closes the font files now; their descriptors do not survive into a sandbox."""
+    from matplotlib import font_manager
+
+    vars(font_manager)["_get_font"].cache_clear()
+
+
+def show_all() -> None:
+    if manager := sys.modules.get("matplotlib._pylab_helpers"):
+        try:
+            for open_figure in sorted(manager.Gcf.get_all_fig_managers(), key=lambda each: each.num):
+                show(open_figure.canvas.figure)
+        finally:
+            close_all()
+
+
+def close_all() -> None:
+    if manager := sys.modules.get("matplotlib._pylab_helpers"):
+        manager.Gcf.destroy_all()
+
+
+def show(figure: Any) -> None:
+    """Sends the figure and closes it, as a notebook does."""
+    try:
+        if _send and len(figure.get_children()) > 1:
+            for ending, image in _render(figure):
+                _send({"kind": "figure", "ending": ending, "saved_as": _saved_as.get(figure)}, image)
+    finally:
+        if pyplot := sys.modules.get("matplotlib.pyplot"):
+            pyplot.close(figure)
+
+
+def _render(figure: Any) -> list[tuple[str, bytes]]:
+    images = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for ending in ("png", "svg") if _points(figure) <= _MAX_SVG_POINTS else ("png",):
+            image = io.BytesIO()
+            metadata = {"Date": None} if ending == "svg" else None
+            # A fixed salt and no date: the same chart gets the same hash.
+            with sys.modules["matplotlib"].rc_context({"svg.hashsalt": "workings"}):
+                figure.savefig(image, format=ending, bbox_inches="tight", metadata=metadata)
+            images.append((ending, image.getvalue()))
+    if any("missing from" in str(warning.message) for warning in caught):
+        print(_MISSING_GLYPHS, file=sys.stderr)
+    return images
+
+
+def _points(figure: Any) -> int:
+    return sum(
+        sum(len(marks.get_offsets()) + len(marks.get_paths()) for marks in axes.collections)
+        + sum(len(line.get_xydata()) for line in axes.lines if line.get_marker() not in ("None", "", None))
+        for axes in figure.axes
+    )

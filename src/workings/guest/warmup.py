@@ -1,0 +1,62 @@
+"""What a template does once, so that the sandboxes forked from it need not."""
+
+import contextlib
+import importlib
+import io
+import os
+import shutil
+import warnings
+
+from . import figures
+
+_PRELOADED = ("numpy", "numpy.random", "pandas", "scipy.linalg", "matplotlib.pyplot", "PIL.Image")
+
+
+def warm() -> None:
+    """Imports the data stack and runs its lazy imports. Any of it may be missing."""
+    _copy_font_cache()
+    for name in (*_PRELOADED, f"{__package__}.tables", "threadpoolctl"):
+        with contextlib.suppress(ImportError):
+            importlib.import_module(name)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for step in (_set_table_display, rehearse, rehearse, figures.prepare, _draw):
+            with contextlib.suppress(ImportError):
+                step()
+
+
+def rehearse() -> None:
+    """Ordinary table work. In a fork, it takes the page faults that the first cell would have waited for."""
+    import pandas as pd
+
+    table = pd.read_csv(io.StringIO("name,day,amount\na,2024-01-01,1.5\nb,2024-01-02,2\na,2024-01-03,3\n"))
+    totals = table.groupby("name")["amount"].sum().sort_values()
+    made = pd.DataFrame({"name": ["a", "b"], "count": [1, 2]})
+    repr((table.head(), totals, made["count"].mean(), made.sum(numeric_only=True), totals.to_dict()))
+    totals.to_csv()
+
+
+def _copy_font_cache() -> None:
+    # Matplotlib ignores a cache in a folder that it cannot write to.
+    if built := os.environ.pop("WORKINGS_FONT_CACHE", None):
+        with contextlib.suppress(OSError):
+            shutil.copytree(built, os.environ["MPLCONFIGDIR"], dirs_exist_ok=True)
+
+
+def _set_table_display() -> None:
+    import pandas as pd
+
+    # There is no terminal to measure, and a hidden column is evidence lost.
+    pd.set_option("display.width", 200, "display.max_columns", 60, "display.max_colwidth", 100)
+    pd.set_option("display.max_rows", 100, "display.min_rows", 20)
+
+
+def _draw() -> None:
+    import matplotlib.pyplot as plt
+    import pandas as pd
+
+    figure = pd.Series({"a": 1, "b": 2}).plot.bar(title="a").figure
+    for image_format in ("png", "svg"):
+        figure.savefig(io.BytesIO(), format=image_format)
+    plt.close("all")
+    figures.forget_fonts()

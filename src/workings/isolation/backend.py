@@ -1,0 +1,58 @@
+"""The seam between a sandbox and whatever confines it."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from workings.isolation.limits import Limits
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Measured from outside the jail. Everything but the peak counts up from its start."""
+
+    cpu_seconds: float = 0.0
+    peak_memory_mb: float = 0.0
+    """Since the last time that usage was read."""
+    breaches: tuple[str, ...] = ()
+    """The name of a limit, for each time that processes were killed for passing it."""
+
+
+@dataclass(frozen=True)
+class SandboxInfo:
+    """What ran the code."""
+
+    isolation: str
+    weaker: bool
+    """True for a back end that protects less than the default one."""
+    enforces: frozenset[str]
+    runtime: str
+    """A digest of the Python version and the libraries' versions."""
+    python: str
+    libraries: dict[str, str]
+
+
+class Jail(Protocol):
+    """One confined guest, and the byte stream to it."""
+
+    info: SandboxInfo
+
+    def send(self, data: bytes) -> None: ...
+
+    async def receive(self) -> bytes:
+        """The next bytes from the guest; none once it is gone."""
+
+    def set_busy(self, busy: bool) -> None:
+        """A hint that code is running, so limits are worth checking more often."""
+
+    def usage(self) -> Usage: ...
+
+    async def kill(self) -> None:
+        """Returns when no process of the jail is left."""
+
+
+class Backend(Protocol):
+    async def launch(self, limits: Limits) -> Jail:
+        """Raises IsolationError if this machine does not allow the jail."""
+
+    async def close(self) -> None:
+        """Kills its jails, and whatever it keeps running between them."""

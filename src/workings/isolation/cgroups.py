@@ -1,0 +1,115 @@
+"""Control groups for a sandbox, where this process may make them. They nest inside its own."""
+
+import contextlib
+import functools
+import itertools
+import os
+import re
+from pathlib import Path
+
+from workings.isolation.limits import MB, Limits
+
+_MOUNT = Path("/sys/fs/cgroup")
+_CONTROLLERS = ("memory", "pids", "cpu")
+_PERIOD = 100_000
+_HEADROOM_MB = 64
+_serial = itertools.count()
+
+
+class Cgroup:
+    """One folder a version 1 controller, or a single one in version 2. Possibly none."""
+
+    def __init__(self, limits: Limits) -> None:
+        name = f"workings-{os.getpid()}-{next(_serial)}"
+        self._folders: dict[str, Path] = {}
+        for controller, parent in _parents().items():
+            with contextlib.suppress(OSError):
+                (parent / name).mkdir(exist_ok=True)
+                self._folders[controller] = parent / name
+        try:
+            for controller, folder in self._folders.items():
+                for setting, value in _settings(controller, limits, _is_unified(folder.parent)).items():
+                    _write(folder / setting, value, optional="sw" in setting)
+        except OSError:
+            self.remove()
+
+    @property
+    def controllers(self) -> frozenset[str]:
+        return frozenset(self._folders)
+
+    def open_entrances(self) -> list[int]:
+        """Files that move whoever writes "0" to them into the group."""
+        # Moving one thread through `tasks` skips a global lock that costs milliseconds.
+        return [
+            os.open(folder / ("cgroup.procs" if _is_unified(folder.parent) else "tasks"), os.O_WRONLY)
+            for folder in set(self._folders.values())
+        ]
+
+    def memory_kills(self) -> int:
+        if folder := self._folders.get("memory"):
+            with contextlib.suppress(OSError):
+                events = folder / ("memory.events" if _is_unified(folder.parent) else "memory.oom_control")
+                if found := re.search(r"^oom_kill (\d+)", events.read_text(), re.MULTILINE):
+                    return int(found[1])
+        return 0
+
+    def remove(self) -> None:
+        for folder in set(self._folders.values()):
+            with contextlib.suppress(OSError):
+                folder.rmdir()
+        self._folders = {}
+
+
+def _settings(controller: str, limits: Limits, unified: bool) -> dict[str, object]:
+    if controller == "pids":
+        return {"pids.max": limits.processes}
+    if controller == "cpu":
+        quota = min(limits.cpus, os.cpu_count() or 1) * _PERIOD
+        return {"cpu.max": f"{quota} {_PERIOD}"} if unified else {"cpu.cfs_quota_us": quota}
+    # The kernel counts in-memory files too, so this is the backstop; the watcher holds memory to its own limit.
+    ceiling = (limits.memory_mb + limits.disk_mb + _HEADROOM_MB) * MB
+    if unified:
+        return {"memory.max": ceiling, "memory.swap.max": 0}
+    return {"memory.limit_in_bytes": ceiling, "memory.memsw.limit_in_bytes": ceiling}
+
+
+def _write(path: Path, value: object, *, optional: bool) -> None:
+    try:
+        fd = os.open(path, os.O_WRONLY)
+    except OSError:
+        if optional:
+            return
+        raise
+    try:
+        os.write(fd, str(value).encode())
+    finally:
+        os.close(fd)
+
+
+@functools.cache
+def _is_unified(folder: Path) -> bool:
+    return (folder / "cgroup.subtree_control").exists()
+
+
+@functools.cache
+def _parents() -> dict[str, Path]:
+    parents = {}
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, names, path = line.split(":", 2)
+            folder = _MOUNT / names / path.lstrip("/")
+            if not names and _is_unified(folder):
+                names = ",".join((folder / "cgroup.subtree_control").read_text().split())
+            if os.access(folder, os.W_OK):
+                parents |= {name: folder for name in names.split(",") if name in _CONTROLLERS}
+    for folder in set(parents.values()):
+        _remove_abandoned(folder)
+    return parents
+
+
+def _remove_abandoned(parent: Path) -> None:
+    """Empty groups outlive a host program that was killed."""
+    for folder in parent.glob("workings-*-*"):
+        if not Path("/proc", folder.name.split("-")[1]).exists():
+            with contextlib.suppress(OSError):
+                folder.rmdir()

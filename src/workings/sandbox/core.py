@@ -1,0 +1,222 @@
+"""`AsyncSandbox`: the public face. It moves each call to the background loop and records it."""
+
+import asyncio
+import json
+import math
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, BinaryIO, Self
+
+from workings.errors import InputError, LimitError
+from workings.isolation.backend import SandboxInfo
+from workings.isolation.choice import Placement
+from workings.isolation.limits import MB, Limits
+from workings.sandbox import names, spans
+from workings.sandbox.background import in_background
+from workings.sandbox.capture import OnOutput
+from workings.sandbox.execution import Job
+from workings.sandbox.lifetime import Lifetime
+from workings.sandbox.mirror import artifact_of
+from workings.sandbox.records import Artifact, Cell
+from workings.sandbox.snapshots import Snapshot
+from workings.settings import load_settings
+from workings.trace import keys
+from workings.trace.recorder import Recorder, current_span
+
+if TYPE_CHECKING:
+    from workings.trace.recorder import LiveSpan
+
+Source = str | os.PathLike[str] | Artifact | BinaryIO
+_MAX_CODE_BYTES = 8 * MB
+_MAX_COMMAND_BYTES = 120 * 1024
+
+
+class AsyncSandbox:
+    """A confined Python with a working folder. It starts on first use, and any event loop may use it.
+
+    Inside a traced run its cells are recorded there. Otherwise they are recorded only with `trace=True`.
+    """
+
+    def __init__(
+        self, *, limits: Limits | None = None, isolation: str | None = None, trace: bool = False
+    ) -> None:
+        settings = load_settings(isolation=isolation)
+        self.id = os.urandom(8).hex()
+        self.limits = limits or Limits()
+        self._life = Lifetime(Placement(settings.isolation, sys.executable, settings.cache), self.limits)
+        self._one_cell_at_a_time = asyncio.Lock()
+        self._root: LiveSpan | None = None
+        if trace:
+            from workings.store import open_store
+
+            self._root = Recorder(open_store(settings)).start("sandbox", "sandbox", parent=current_span())
+
+    @property
+    def workdir(self) -> str:
+        """Where the code finds its files. Known for sure once the sandbox has started."""
+        return self._life.workdir
+
+    @property
+    def info(self) -> SandboxInfo:
+        return self._life.info
+
+    @property
+    def trace_id(self) -> str | None:
+        """Of a sandbox made with `trace=True`."""
+        return self._root.trace_id if self._root else None
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self.start()
+        except BaseException as error:
+            await self._close(error)
+            raise
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, frames: object) -> None:
+        await self._close(error)
+
+    async def start(self) -> None:
+        await in_background(self._life.start())
+
+    async def close(self) -> None:
+        await self._close(None)
+
+    async def run(
+        self, code: str, *, timeout: float | None = None, on_output: OnOutput | None = None
+    ) -> Cell:
+        """Runs a Python cell. `on_output(stream, text)` gets its output as it comes."""
+        job = self._job(self._python(), _encode(code, "cell", _MAX_CODE_BYTES), timeout, on_output)
+        return await in_background(self._execute(job, "python", code))
+
+    async def shell(
+        self, command: str | Sequence[str], *, timeout: float | None = None, on_output: OnOutput | None = None
+    ) -> Cell:
+        """Runs a command line, or a program with its arguments, in the working folder."""
+
+        argv = None if isinstance(command, str) else [os.fspath(word) for word in command]
+        line = command if isinstance(command, str) else shlex.join(argv or ())
+        if "\0" in line or (argv is not None and not (argv and argv[0])):
+            raise InputError("A command must name a program, and cannot contain a NUL character.")
+        job = self._job(
+            {"type": "shell", "argv": argv}, _encode(line, "command", _MAX_COMMAND_BYTES), timeout, on_output
+        )
+        return await in_background(self._execute(job, "shell", line))
+
+    async def call(self, function: str, /, *arguments: Any, **keywords: Any) -> Cell:
+        """Runs one of the guest package's own functions, unrecorded. For this package's use."""
+        payload = json.dumps([arguments, keywords]).encode()
+        job = self._job(self._python(function=function), payload, None, None)
+        return await in_background(self._run_in_turn(job))
+
+    async def write(self, name: str | os.PathLike[str], data: bytes | str) -> Artifact:
+        """Puts a file in the working folder. Text is written as UTF-8."""
+        if not isinstance(data, str | bytes | bytearray | memoryview):
+            raise InputError(f"A file's content is bytes or text, not {type(data).__name__}.")
+        name = names.relative_name(name, self.workdir)
+        content = _encode(data, "text", None) if isinstance(data, str) else bytes(data)
+        self._life.mirror.check_size(name, len(content))
+        snapshot = (
+            Snapshot.of(content) if len(content) < MB else await asyncio.to_thread(Snapshot.of, content)
+        )
+        return await in_background(self._stage(artifact_of(name, snapshot)))
+
+    async def upload(self, source: Source, name: str | None = None) -> Artifact:
+        """Streams a file of the host, an artifact or an open binary file into the working folder."""
+        mirror = self._life.mirror
+        if isinstance(source, Artifact):
+            name = names.relative_name(name or source.name, self.workdir)
+            mirror.check_size(name, source.size)
+            snapshot = source._snapshot
+        elif isinstance(source, str | os.PathLike):
+            snapshot = await asyncio.to_thread(mirror.snapshot_of_path, source)
+            name = names.relative_name(name or os.path.basename(source), self.workdir)
+        elif name is None:
+            raise InputError("An open file needs a name to be uploaded under.")
+        else:
+            name = names.relative_name(name, self.workdir)
+            snapshot = await asyncio.to_thread(mirror.snapshot_of_stream, name, source)
+        return await in_background(self._stage(artifact_of(name, snapshot)))
+
+    async def read(self, name: str | os.PathLike[str]) -> bytes:
+        with (
+            await in_background(self._life.pull(names.relative_name(name, self.workdir)))
+        ).open() as content:
+            return content.read()
+
+    async def files(self) -> list[Artifact]:
+        """A snapshot of every file in the working folder. After `close`, as they last were."""
+        return await in_background(self._life.files())
+
+    def _python(self, **more: str) -> dict[str, Any]:
+        return {"type": "python", "output_bytes": self.limits.output_bytes, **more}
+
+    def _job(
+        self, message: dict[str, Any], payload: bytes, timeout: float | None, on_output: OnOutput | None
+    ) -> Job:
+        if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
+            raise InputError(f"A timeout is a positive number of seconds, not {timeout!r}.")
+        return Job(
+            os.urandom(12).hex(), message, payload, timeout or self.limits.timeout, _on_this_loop(on_output)
+        )
+
+    async def _execute(self, job: Job, language: str, code: str) -> Cell:
+        if (parent := current_span() or self._root) is None:
+            return await self._run_in_turn(job)
+        await self._life.start()
+        attributes = {keys.CODE: code, keys.LANGUAGE: language, keys.CELL_ID: job.id}
+        attributes |= spans.sandbox_attributes(self.id, self.info, self.limits)
+        with parent.child(language, "execution", attributes) as span:
+            cell = await self._run_in_turn(job)
+            await spans.end_execution(span, cell)
+        return cell
+
+    async def _run_in_turn(self, job: Job) -> Cell:
+        if not job.is_python:
+            return await self._life.run(job)
+        async with self._one_cell_at_a_time:
+            return await self._life.run(job)
+
+    async def _stage(self, artifact: Artifact) -> Artifact:
+        await self._life.push(artifact)
+        if self._root and not current_span():
+            with self._root.child("staging", "staging") as span:
+                await spans.add_artifacts(span, [artifact], "input")
+        return artifact
+
+    async def _close(self, error: BaseException | None) -> None:
+        try:
+            await in_background(self._life.close())
+        finally:
+            if self._root:
+                self._root.end(error)
+
+
+def _encode(text: str, what: str, limit: int | None) -> bytes:
+    if not isinstance(text, str):
+        raise InputError(f"A {what} is text, not {type(text).__name__}.")
+    try:
+        encoded = text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"The {what} is not valid Unicode: character {error.start} is half of a pair."
+        ) from None
+    if limit is not None and len(encoded) > limit:
+        raise LimitError(f"A {what} may have {limit:,} bytes, not {len(encoded):,}. Put the data in a file.")
+    return encoded
+
+
+def _on_this_loop(callback: OnOutput | None) -> OnOutput | None:
+    if callback is None:
+        return None
+    loop = asyncio.get_running_loop()
+
+    def deliver(stream: str, text: str) -> None:
+        if asyncio.get_running_loop() is loop:
+            callback(stream, text)
+        else:
+            loop.call_soon_threadsafe(callback, stream, text)
+
+    return deliver

@@ -1,0 +1,229 @@
+"""Runs one cell or command in a guest, stops it on time, and judges how it ended."""
+
+import asyncio
+import collections
+import contextlib
+import json
+import signal
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from workings.isolation.backend import Usage
+from workings.isolation.limits import Limits
+from workings.sandbox import wire
+from workings.sandbox.capture import Capture, Displayed, OnOutput
+from workings.sandbox.channel import Channel, GuestLost, Request, finished
+from workings.sandbox.mirror import Fetched, Mirror, artifact_of
+from workings.sandbox.records import Artifact, Cell, CellError, CellStatus
+
+_INTERRUPT_GRACE = 1.0
+_KILL_GRACE = 10.0
+_STATE_LOST = "Variables are lost; files are kept."
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    message: dict[str, Any]
+    payload: bytes
+    timeout: float
+    on_output: OnOutput | None
+
+    @property
+    def is_python(self) -> bool:
+        return bool(self.message["type"] == "python")
+
+
+class Executor:
+    """Lives as long as the sandbox, across the jails that it may go through."""
+
+    def __init__(self, limits: Limits, mirror: Mirror) -> None:
+        self._limits, self._mirror = limits, mirror
+        self._shown: collections.Counter[str] = collections.Counter()
+        self._running = 0
+        self._usage = Usage()
+        self._kernels_lost = 0
+        self._has_state = False
+        self._loss_to_report = False
+
+    @property
+    def is_running(self) -> bool:
+        return self._running > 0
+
+    def jail_replaced(self) -> None:
+        self._usage, self._kernels_lost = Usage(), 0
+        self._lose_state()
+
+    async def run(self, channel: Channel, job: Job) -> Cell:
+        capture = Capture(self._limits, job.on_output)
+        started = time.perf_counter()
+        request = channel.begin(job.message, job.payload, capture.take)
+        self._running += 1
+        channel.jail.set_busy(True)
+        try:
+            timed_out = not await finished(request, job.timeout)
+        except asyncio.CancelledError:
+            await asyncio.shield(self._conclude(channel, job, request, capture, started, timed_out=False))
+            raise
+        cell = await self._conclude(channel, job, request, capture, started, timed_out=timed_out)
+        if capture.failure:
+            raise capture.failure
+        return cell
+
+    async def _conclude(
+        self,
+        channel: Channel,
+        job: Job,
+        request: Request,
+        capture: Capture,
+        started: float,
+        *,
+        timed_out: bool,
+    ) -> Cell:
+        try:
+            await _stop(channel, request)
+        finally:
+            self._running -= 1
+            channel.jail.set_busy(self._running > 0)
+        seconds = time.perf_counter() - started
+        done, data = request.outcome.result() or (None, b"")
+        before, self._usage = self._usage, channel.jail.usage()
+        breaches = self._usage.breaches[len(before.breaches) :]
+        cpu_seconds, peak_memory_mb = self._usage.cpu_seconds - before.cpu_seconds, self._usage.peak_memory_mb
+        state_kept = self._settle_state(job, done)
+        status, error = self._judge(job, done, channel, breaches, timed_out=timed_out)
+        if error and not state_kept:
+            error = _with_note(error, _STATE_LOST)
+        fetched = Fetched()
+        with contextlib.suppress(GuestLost):
+            fetched = await self._mirror.update(channel, done and done.files)
+        succeeded = status == "ok" and done is not None and done.result is not None
+        return Cell(
+            id=job.id,
+            status=status,
+            stdout=capture.stdout.text(),
+            stderr=capture.stderr.text() + _omissions(capture, fetched),
+            value=done.result.value if succeeded and done and done.result else None,
+            data=_plain_data(data) if succeeded else None,
+            error=error,
+            exit_code=None if job.is_python else _shell_exit_code(done),
+            state_kept=state_kept,
+            artifacts=(
+                *fetched.artifacts,
+                *(self._name(shown, channel, fetched) for shown in capture.displayed),
+            ),
+            dropped_bytes=capture.stdout.dropped + capture.stderr.dropped,
+            seconds=seconds,
+            cpu_seconds=round(max(0.0, cpu_seconds), 3),
+            peak_memory_mb=peak_memory_mb,
+        )
+
+    def _settle_state(self, job: Job, done: wire.Done | None) -> bool:
+        """Whether the variables are still there. Each loss is reported once, by the first cell to notice."""
+        died_here = done is None or (job.is_python and done.exit_code is not None)
+        if died_here or (done and done.kernels_lost > self._kernels_lost):
+            self._kernels_lost = done.kernels_lost if done else 0
+            self._lose_state()
+        lost, self._loss_to_report = self._loss_to_report or died_here, False
+        self._has_state |= job.is_python and not died_here
+        return not lost
+
+    def _lose_state(self) -> None:
+        self._loss_to_report |= self._has_state
+        self._has_state = False
+
+    def _judge(
+        self,
+        job: Job,
+        done: wire.Done | None,
+        channel: Channel,
+        breaches: tuple[str, ...],
+        *,
+        timed_out: bool,
+    ) -> tuple[CellStatus, CellError | None]:
+        raised = done.result if done and done.result and done.result.error is not None else None
+        failed = done is None or raised is not None or done.errno is not None or bool(done.exit_code)
+        failed |= job.is_python and done is not None and done.result is None
+        if failed and "memory" in breaches:
+            message = f"The code used more than the limit of {self._limits.memory_mb:,} MB and was stopped."
+            return "memory", CellError("MemoryError", message)
+        if timed_out:
+            message = f"The code ran for more than the limit of {job.timeout:g} s and was stopped."
+            # The interrupt's traceback shows where the time went.
+            where = raised.traceback.rpartition("KeyboardInterrupt")[0] if raised else ""
+            return "timeout", CellError(
+                "TimeoutError", message, where and f"{where}TimeoutError: {message}\n"
+            )
+        if failed and breaches:
+            return "crashed", CellError(
+                "LimitError", f"The code passed the limit on {breaches[-1]} and was stopped."
+            )
+        if done is None:
+            return "crashed", CellError("SandboxError", str(channel.loss()))
+        if done.errno is not None:
+            return "error", CellError("OSError", f"It could not be started: {done.reason}.")
+        if raised:
+            status: CellStatus = "memory" if str(raised.error).endswith("MemoryError") else "error"
+            return status, CellError(str(raised.error), raised.message, raised.traceback)
+        if job.is_python and done.result is None:
+            return "crashed", CellError("Crash", f"Python {_how_it_ended(done.exit_code or 0)}.")
+        if done.exit_code:
+            return "error", CellError("CommandError", f"The command {_how_it_ended(done.exit_code)}.")
+        return "ok", None
+
+    def _name(self, shown: Displayed, channel: Channel, fetched: Fetched) -> Artifact:
+        # A figure's SVG follows its PNG and shares its number.
+        if (shown.kind, shown.ending) != ("figure", "svg"):
+            self._shown[shown.kind] += 1
+        while (name := f"{shown.kind}-{self._shown[shown.kind]}.{shown.ending}") in self._mirror.files:
+            self._shown[shown.kind] += 1
+        saved_as = (shown.saved_as or "").removeprefix(channel.workdir + "/")
+        really_saved = any(artifact.name == saved_as for artifact in fetched.artifacts)
+        return artifact_of(name, shown.snapshot, shown.kind, saved_as if really_saved else None)
+
+
+async def _stop(channel: Channel, request: Request) -> None:
+    """Interrupts, then kills, then gives up on the whole jail."""
+    for force, grace in ((False, _INTERRUPT_GRACE), (True, _KILL_GRACE)):
+        if not request.outcome.done():
+            channel.tell({"type": "stop", "id": request.id, "force": force})
+            await finished(request, grace)
+    if not request.outcome.done():
+        await channel.close("stopped answering")
+
+
+def _with_note(error: CellError, note: str) -> CellError:
+    return CellError(error.name, f"{error.message} {note}", error.traceback and f"{error.traceback}{note}\n")
+
+
+def _how_it_ended(exit_code: int) -> str:
+    if exit_code >= 0:
+        return f"exited with status {exit_code}"
+    with contextlib.suppress(ValueError):
+        return f"was killed by {signal.Signals(-exit_code).name}"
+    return f"was killed by signal {-exit_code}"
+
+
+def _shell_exit_code(done: wire.Done | None) -> int:
+    """As a shell reports it: 128 plus the signal for a command that was killed."""
+    code = -9 if done is None else 126 if done.exit_code is None else done.exit_code
+    return code if code >= 0 else 128 - code
+
+
+def _plain_data(payload: bytes) -> Any:
+    try:
+        return json.loads(payload) if payload else None
+    except (ValueError, RecursionError):
+        return None
+
+
+def _omissions(capture: Capture, fetched: Fetched) -> str:
+    notes = ""
+    if fetched.skipped:
+        notes += (
+            f"[{len(fetched.skipped)} file(s) could not be collected, among them {fetched.skipped[0]!r}]\n"
+        )
+    if capture.displays_dropped:
+        notes += f"[{capture.displays_dropped} more figures or tables were not collected]\n"
+    return notes

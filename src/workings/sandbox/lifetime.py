@@ -1,0 +1,119 @@
+"""One sandbox's life on the background loop: its jail starts on demand, and again after a loss or an idle spell."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator
+
+from workings.errors import SandboxError
+from workings.isolation.backend import SandboxInfo
+from workings.isolation.choice import Placement
+from workings.isolation.limits import MB, Limits
+from workings.sandbox import names
+from workings.sandbox.background import background
+from workings.sandbox.channel import Channel, GuestLost
+from workings.sandbox.execution import Executor, Job
+from workings.sandbox.mirror import Mirror
+from workings.sandbox.records import Artifact, Cell
+from workings.sandbox.snapshots import Snapshot
+
+
+class Lifetime:
+    def __init__(self, placement: Placement, limits: Limits) -> None:
+        self.workdir = names.USUAL_WORKDIR
+        self.mirror = Mirror(limits)
+        self._placement, self._limits = placement, limits
+        self._executor = Executor(limits, self.mirror)
+        self._channel: Channel | None = None
+        self._info: SandboxInfo | None = None
+        self._changing = asyncio.Lock()
+        self._closed = False
+        self._users = 0
+        self._last_used = 0.0
+        self._expiry: asyncio.Task[None] | None = None
+
+    @property
+    def has_started(self) -> bool:
+        return self._info is not None
+
+    @property
+    def info(self) -> SandboxInfo:
+        if self._info is None:
+            raise SandboxError("The sandbox has not started yet.")
+        return self._info
+
+    async def start(self) -> None:
+        async with self._in_use():
+            pass
+
+    async def run(self, job: Job) -> Cell:
+        async with self._in_use() as channel:
+            return await self._executor.run(channel, job)
+
+    async def push(self, artifact: Artifact) -> None:
+        async with self._in_use() as channel:
+            await self.mirror.push(channel, artifact)
+
+    async def pull(self, name: str) -> Snapshot:
+        async with self._in_use() as channel:
+            return await self.mirror.pull(channel, name, self._limits.disk_mb * MB)
+
+    async def files(self) -> list[Artifact]:
+        await self._catch_up()
+        return [self.mirror.files[name] for name in sorted(self.mirror.files)]
+
+    async def close(self) -> None:
+        self._closed = True
+        async with self._changing:
+            if self._expiry:
+                self._expiry.cancel()
+            if self._channel:
+                await self._channel.close()
+
+    @contextlib.asynccontextmanager
+    async def _in_use(self) -> AsyncIterator[Channel]:
+        self._users += 1
+        try:
+            async with self._changing:
+                if self._closed:
+                    raise SandboxError("The sandbox is closed.")
+                if self._channel is None or self._channel.lost:
+                    self._channel = await self._launch()
+            yield self._channel
+        finally:
+            self._users -= 1
+            self._last_used = time.monotonic()
+
+    async def _launch(self) -> Channel:
+        channel = Channel(await background().backends.launch(self._placement, self._limits))
+        try:
+            await channel.open()
+            await self.mirror.restore(channel)
+        except BaseException:
+            await channel.close()
+            raise
+        self._executor.jail_replaced()
+        self.workdir = channel.workdir
+        self._info = channel.jail.info
+        if self._expiry:
+            self._expiry.cancel()
+        self._expiry = asyncio.create_task(self._expire_when_idle(channel))
+        return channel
+
+    async def _expire_when_idle(self, channel: Channel) -> None:
+        wait = self._limits.idle_timeout
+        while not channel.lost:
+            await asyncio.sleep(wait)
+            async with self._changing:
+                wait = self._limits.idle_timeout - (0 if self._users else time.monotonic() - self._last_used)
+                if wait <= 0:
+                    await self._catch_up()
+                    await channel.close("expired")
+
+    async def _catch_up(self) -> None:
+        """Copies what background processes have written since the last cell."""
+        # A running cell's files are its own artifacts; they are copied when it ends.
+        if self._channel and not self._channel.lost and not self._executor.is_running:
+            with contextlib.suppress(GuestLost):
+                done, _ = await self._channel.ask({"type": "scan"})
+                await self.mirror.update(self._channel, done.files)

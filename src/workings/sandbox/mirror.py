@@ -1,0 +1,162 @@
+"""The host's copy of a sandbox's files. It gives artifacts their bytes, and lets files outlive the jail."""
+
+import asyncio
+import errno
+import itertools
+import os
+import stat
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from workings.errors import InputError, LimitError, NotFoundError
+from workings.isolation.limits import MB, Limits
+from workings.sandbox import names, wire
+from workings.sandbox.channel import Channel
+from workings.sandbox.records import Artifact, ArtifactKind
+from workings.sandbox.snapshots import Snapshot
+
+_CHUNK = MB
+
+
+def artifact_of(
+    name: str, snapshot: Snapshot, kind: ArtifactKind = "file", saved_as: str | None = None
+) -> Artifact:
+    media_type = names.media_type(name)
+    return Artifact(name, media_type, snapshot.sha256, snapshot.size, kind, saved_as, _snapshot=snapshot)
+
+
+@dataclass
+class Fetched:
+    artifacts: list[Artifact] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+
+class Mirror:
+    def __init__(self, limits: Limits) -> None:
+        self.files: dict[str, Artifact] = {}
+        self.executable: set[str] = set()
+        self._limits = limits
+        self._bytes = 0
+        self._uploads = itertools.count()
+        # In the order that the guest reported them, or an old copy could replace a newer one.
+        self._updating = asyncio.Lock()
+
+    def check_size(self, name: str, size: int) -> None:
+        limit, megabytes = min(
+            ("upload_mb", self._limits.upload_mb), ("disk_mb", self._limits.disk_mb), key=lambda pair: pair[1]
+        )
+        if size > megabytes * MB:
+            raise LimitError(f"{name} is larger than the limit of {megabytes:,} MB. Raise the limit {limit}.")
+
+    def snapshot_of_path(self, path: str | os.PathLike[str]) -> Snapshot:
+        try:
+            status = os.stat(path)
+            if stat.S_ISDIR(status.st_mode):
+                raise InputError(f"{os.fspath(path)} is a folder, not a file.")
+            self.check_size(os.fspath(path), status.st_size)
+            with open(path, "rb") as source:
+                return self.snapshot_of_stream(os.fspath(path), source)
+        except FileNotFoundError:
+            raise NotFoundError(f"There is no file {os.fspath(path)}.") from None
+        except OSError as error:
+            raise InputError(f"Cannot read {os.fspath(path)}: {error.strerror}.") from error
+
+    def snapshot_of_stream(self, name: str, source: BinaryIO) -> Snapshot:
+        snapshot = Snapshot()
+        while chunk := source.read(_CHUNK):
+            self.check_size(name, snapshot.size + len(chunk))
+            snapshot.append(chunk)
+        return snapshot.seal()
+
+    async def push(self, channel: Channel, artifact: Artifact, *, executable: bool = False) -> None:
+        upload = next(self._uploads)
+        chunk = {"type": "write", "name": artifact.name, "upload": upload, "executable": executable}
+        try:
+            with artifact.open() as content:
+                for offset in range(0, artifact.size or 1, _CHUNK):
+                    place = {"offset": offset, "last": offset + _CHUNK >= artifact.size}
+                    done, _ = await channel.ask(chunk | place, content.read(_CHUNK))
+                    self._raise_for(done, "write", artifact.name)
+        except asyncio.CancelledError:
+            channel.tell({"type": "discard", "id": 0, "upload": upload})
+            raise
+        self.remember(artifact, executable=executable)
+
+    async def restore(self, channel: Channel) -> None:
+        for artifact in list(self.files.values()):
+            await self.push(channel, artifact, executable=artifact.name in self.executable)
+
+    async def pull(self, channel: Channel, name: str, max_bytes: int) -> Snapshot:
+        snapshot = Snapshot()
+        while True:
+            done, data = await channel.ask(
+                {"type": "read", "name": name, "offset": snapshot.size, "size": _CHUNK}
+            )
+            self._raise_for(done, "read", name)
+            if snapshot.size + len(data) > max_bytes:
+                raise LimitError(f"{name} is larger than the sandbox's limit disk_mb allows.")
+            snapshot.append(data)
+            if len(data) < _CHUNK:
+                return snapshot.seal()
+
+    async def update(self, channel: Channel, changes: wire.Changes | None) -> Fetched:
+        """Copies what the guest says has changed."""
+        fetched = Fetched()
+        # A folder that never stops changing must not keep the host here.
+        for _ in range(self._limits.files // 500 + 2):
+            if changes and (changes.changed or changes.removed):
+                async with self._updating:
+                    await self._apply(channel, changes, fetched)
+            if not (changes and changes.more):
+                break
+            changes = (await channel.ask({"type": "scan"}))[0].files
+        return fetched
+
+    def remember(self, artifact: Artifact, *, executable: bool) -> None:
+        self._forget(artifact.name)
+        self.files[artifact.name] = artifact
+        self._bytes += artifact.size
+        if executable:
+            self.executable.add(artifact.name)
+
+    async def _apply(self, channel: Channel, changes: wire.Changes, fetched: Fetched) -> None:
+        for name in (*changes.removed, *(name for name, _, _ in changes.changed)):
+            self._forget(name)
+        for name, size, executable in changes.changed:
+            # Sparse files and hard links cost the sandbox nothing, but would cost the host their full size.
+            room = self._limits.disk_mb * MB - self._bytes
+            try:
+                if size > room or len(self.files) >= self._limits.files:
+                    raise LimitError(name)
+                if names.relative_name(name, channel.workdir) != name:
+                    raise InputError(name)
+                artifact = artifact_of(name, await self.pull(channel, name, room))
+            except NotFoundError:
+                continue
+            except InputError:
+                fetched.skipped.append(name)
+                continue
+            self.remember(artifact, executable=executable)
+            if not names.is_clutter(name):
+                fetched.artifacts.append(artifact)
+
+    def _forget(self, name: str) -> None:
+        self.executable.discard(name)
+        if old := self.files.pop(name, None):
+            self._bytes -= old.size
+
+    def _raise_for(self, done: wire.Done, verb: str, name: str) -> None:
+        code = getattr(errno, done.errno, 0) if done.errno else None
+        if code == errno.ENOENT:
+            raise NotFoundError(f"The sandbox has no file {name}.")
+        if code in (errno.ENOSPC, errno.EFBIG):
+            limits = f"{self._limits.disk_mb:,} MB and {self._limits.files:,} files"
+            raise LimitError(
+                f"{name} does not fit in the sandbox's {limits}. Raise the limit disk_mb or files."
+            )
+        if code in (errno.ELOOP, errno.ENOTDIR):
+            raise InputError(
+                f"Cannot {verb} {name}: a link, or a file where a folder should be, is in the way."
+            )
+        if code is not None:
+            raise InputError(f"Cannot {verb} {name}: {done.reason}.")

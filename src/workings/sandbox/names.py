@@ -1,0 +1,58 @@
+"""File names in a sandbox: which are allowed, and what type of content they suggest."""
+
+import mimetypes
+import os
+import posixpath
+
+from workings.errors import InputError
+
+USUAL_WORKDIR = "/mnt/data"
+_MAX_NAME_BYTES = 255
+_MAX_PATH = 1024
+_MAX_DEPTH = 40
+_CLUTTER = {"__pycache__", ".pytest_cache", ".git", ".ipynb_checkpoints"}
+# Python's own table, without the machine's, so that a type is the same everywhere.
+_TYPES = mimetypes.MimeTypes().types_map[True] | {
+    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    ".docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+    ".pptx": "application/vnd.openxmlformats-officedocument.presentationml.presentation",
+    ".parquet": "application/vnd.apache.parquet",
+    ".jsonl": "application/jsonl",
+    ".md": "text/markdown",
+    ".webp": "image/webp",
+    ".yaml": "application/yaml",
+    ".yml": "application/yaml",
+    ".gz": "application/gzip",
+    ".log": "text/plain",
+}
+
+
+def relative_name(name: str | os.PathLike[str], workdir: str) -> str:
+    """The name beneath the working folder. Only traversal and what no file system takes are refused."""
+    text = os.fspath(name)
+    path = (
+        text.removeprefix(workdir + "/")
+        if text.startswith(workdir + "/")
+        else text.removeprefix(USUAL_WORKDIR + "/")
+    )
+    parts = [part for part in path.split("/") if part not in ("", ".")]
+    if path.startswith("/") or ".." in parts:
+        raise InputError(f"{text!r} is outside the working folder, {workdir}.")
+    if not parts or "\0" in path:
+        raise InputError(f"{text!r} cannot be a file's name.")
+    try:
+        longest = max(len(part.encode()) for part in parts)
+    except UnicodeEncodeError:
+        raise InputError(f"The name {text!r} is not valid Unicode. Rename the file.") from None
+    if longest > _MAX_NAME_BYTES or len(path) > _MAX_PATH or len(parts) > _MAX_DEPTH:
+        raise InputError(f"The name {text[:60]!r}... is too long.")
+    return "/".join(parts)
+
+
+def media_type(name: str) -> str:
+    return _TYPES.get(posixpath.splitext(name)[1].lower(), "application/octet-stream")
+
+
+def is_clutter(name: str) -> bool:
+    """Tools leave these behind. They stay in the folder, but are nobody's result."""
+    return not _CLUTTER.isdisjoint(name.split("/"))

@@ -1,0 +1,65 @@
+"""What a sandbox writes into the trace."""
+
+import asyncio
+import dataclasses
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Literal
+
+from workings.isolation.backend import SandboxInfo
+from workings.isolation.limits import MB, Limits
+from workings.sandbox.records import Artifact, Cell
+from workings.trace import keys
+
+if TYPE_CHECKING:
+    from workings.trace.recorder import LiveSpan
+
+# The libraries whose versions can change a result. The runtime's digest covers all of the rest.
+_NOTED_LIBRARIES = (
+    *("matplotlib", "numpy", "openpyxl", "pandas", "pillow", "pyarrow", "pypdf", "scikit-learn", "scipy"),
+    *("seaborn", "statsmodels", "sympy", "xlrd", "xlsxwriter"),
+)
+
+
+def sandbox_attributes(sandbox_id: str, info: SandboxInfo, limits: Limits) -> dict[str, Any]:
+    return {
+        keys.SANDBOX_ID: sandbox_id,
+        keys.RUNTIME: f"CPython {info.python} ({info.runtime})",
+        keys.LIBRARIES: {name: info.libraries[name] for name in _NOTED_LIBRARIES if name in info.libraries},
+        keys.ISOLATION: f"{info.isolation} (weaker)" if info.weaker else info.isolation,
+        keys.LIMITS: dataclasses.asdict(limits),
+    }
+
+
+async def end_execution(span: "LiveSpan", cell: Cell) -> None:
+    span.set(
+        {
+            keys.STATUS: cell.status,
+            keys.STDOUT: cell.stdout,
+            keys.STDERR: cell.stderr,
+            keys.VALUE: cell.value,
+            keys.EXIT_CODE: cell.exit_code,
+            keys.STATE_KEPT: cell.state_kept,
+            keys.DROPPED_BYTES: cell.dropped_bytes,
+            keys.CPU_SECONDS: cell.cpu_seconds,
+            keys.PEAK_MEMORY_MB: cell.peak_memory_mb,
+        }
+    )
+    if cell.error:
+        span.set({keys.ERROR_TYPE: cell.error.name, keys.ERROR_TRACEBACK: cell.error.traceback})
+    await add_artifacts(span, cell.artifacts, "output")
+    span.end(cell.error and cell.error.message)
+
+
+async def add_artifacts(
+    span: "LiveSpan", artifacts: Iterable[Artifact], role: Literal["input", "output"]
+) -> None:
+    def add(file: Artifact) -> None:
+        details = {"kind": file.kind, "saved_as": file.saved_as}
+        span.add_artifact(file.name, file.media_type, file.sha256, file.size, file.open, role, **details)
+
+    for count, artifact in enumerate(artifacts):
+        # Other sandboxes share this loop, so a long copy goes to a thread.
+        if artifact.size > MB or count > 8:
+            await asyncio.to_thread(add, artifact)
+        else:
+            add(artifact)

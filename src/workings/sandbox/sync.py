@@ -1,0 +1,70 @@
+"""`Sandbox`: `AsyncSandbox` for code that does not await."""
+
+import functools
+from collections.abc import Callable, Coroutine
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from workings.isolation.backend import SandboxInfo
+from workings.isolation.limits import Limits
+from workings.sandbox.background import run_sync
+from workings.sandbox.core import AsyncSandbox
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _blocking(
+    method: Callable[Concatenate[AsyncSandbox, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate["Sandbox", P], T]:
+    @functools.wraps(method)
+    def call(self: "Sandbox", /, *arguments: P.args, **keywords: P.kwargs) -> T:
+        return run_sync(method(self.aio, *arguments, **keywords))
+
+    return call
+
+
+def _same_options(kind: Callable[P, AsyncSandbox]) -> Callable[Concatenate[Any, P], None]:
+    def initialise(self: Any, /, *arguments: P.args, **keywords: P.kwargs) -> None:
+        self.aio = kind(*arguments, **keywords)
+        self.id, self.limits, self.trace_id = self.aio.id, self.aio.limits, self.aio.trace_id
+
+    return functools.update_wrapper(initialise, AsyncSandbox.__init__)
+
+
+class Sandbox:
+    """A confined Python with a working folder. It takes the same options as `AsyncSandbox`."""
+
+    aio: AsyncSandbox
+    """The same sandbox, to be awaited."""
+    id: str
+    limits: Limits
+    trace_id: str | None
+
+    __init__ = _same_options(AsyncSandbox)
+    start = _blocking(AsyncSandbox.start)
+    close = _blocking(AsyncSandbox.close)
+    run = _blocking(AsyncSandbox.run)
+    shell = _blocking(AsyncSandbox.shell)
+    write = _blocking(AsyncSandbox.write)
+    upload = _blocking(AsyncSandbox.upload)
+    read = _blocking(AsyncSandbox.read)
+    files = _blocking(AsyncSandbox.files)
+
+    @property
+    def workdir(self) -> str:
+        if not self.aio._life.has_started:
+            self.start()
+        return self.aio.workdir
+
+    @property
+    def info(self) -> SandboxInfo:
+        if not self.aio._life.has_started:
+            self.start()
+        return self.aio.info
+
+    def __enter__(self) -> Self:
+        run_sync(self.aio.__aenter__())
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, frames: object) -> None:
+        run_sync(self.aio.__aexit__(kind, error, frames))
