@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from workings.cli import ask, chat, traces
 from workings.errors import WorkingsError
 
 app = typer.Typer(
@@ -13,6 +14,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(ask.ask)
+app.command()(chat.chat)
+app.command()(traces.traces)
+app.command()(traces.show)
 
 
 def main() -> None:

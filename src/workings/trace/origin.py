@@ -18,11 +18,11 @@ _GIT_SECONDS = 2
 
 
 def root_attributes(tags: Tags | None) -> dict[str, Any]:
-    found = {keys.TAGS: _tag_list(tags or ()), keys.REVISION: _revision(), keys.VERSION: package_version()}
+    found = {keys.TAGS: tag_list(tags or ()), keys.REVISION: _revision(), keys.VERSION: package_version()}
     return {key: value for key, value in found.items() if value} | _caller()
 
 
-def _tag_list(tags: Tags) -> list[str]:
+def tag_list(tags: Tags) -> list[str]:
     if isinstance(tags, Mapping):
         tags = [f"{name}={value}" for name, value in tags.items()]
     listed = list(tags) if isinstance(tags, Iterable) and not isinstance(tags, str) else [tags]

@@ -1,0 +1,215 @@
+"""`Agent` and `ask`: a model, a sandbox and a conversation, put together for the loop."""
+
+import asyncio
+import dataclasses
+import threading
+from collections.abc import AsyncGenerator, Callable, Mapping
+from concurrent.futures import Future
+from typing import Any, Self, TypeVar
+
+from workings.agent.budget import Budget
+from workings.agent.conversation import Conversation
+from workings.agent.events import Emit, Event
+from workings.agent.guides import Guide, SmallGuide
+from workings.agent.inputs import Paths, find_inputs
+from workings.agent.loop import Loop
+from workings.agent.records import Run
+from workings.agent.staging import Workspace
+from workings.errors import ConfigError, InputError
+from workings.models import Model, resolve_model
+from workings.sandbox import AsyncSandbox, Sandbox, run_sync
+from workings.settings import Settings, load_settings
+from workings.store import open_store
+from workings.trace import keys
+from workings.trace.origin import Tags, tag_list
+from workings.trace.recorder import Recorder
+
+Result = TypeVar("Result")
+
+
+class Agent:
+    """Holds a conversation, and the sandbox whose variables and files its questions share.
+
+    `conversation` reopens a stored one, by its id, the start of its id or `last`. A `sandbox` that is passed
+    in stays open when the agent is closed.
+    """
+
+    def __init__(
+        self,
+        model: str | Model | None = None,
+        *,
+        instructions: str | None = None,
+        sandbox: Sandbox | AsyncSandbox | None = None,
+        budget: Budget | None = None,
+        tags: Tags | None = None,
+        conversation: str | None = None,
+        audit_feedback: bool = True,
+        _settings: Settings | None = None,
+    ) -> None:
+        for name, value, kind in (
+            ("instructions", instructions, str),
+            ("sandbox", sandbox, Sandbox | AsyncSandbox),
+            ("budget", budget, Budget),
+            ("conversation", conversation, str),
+        ):
+            if value is not None and not isinstance(value, kind):
+                raise ConfigError(f"{name} cannot be {value!r:.80}: see the type of that argument.")
+        self._settings = _settings or load_settings()
+        self._wanted_model = model
+        self._model: Model | None = None
+        self._budget = budget or Budget()
+        self._tags = tag_list(tags or ())
+        self._audit_feedback = audit_feedback
+        self._busy = False
+        store = open_store(self._settings)
+        state = Conversation() if conversation is None else Conversation.load(store, conversation)
+        if instructions is not None or conversation is None:
+            state.instructions = self._settings.instructions if instructions is None else instructions
+        self._owns_sandbox = sandbox is None
+        box = sandbox.aio if isinstance(sandbox, Sandbox) else sandbox
+        self._workspace = Workspace(box or AsyncSandbox(isolation=self._settings.isolation), state, store)
+
+    @property
+    def conversation_id(self) -> str:
+        return self._workspace.conversation.id
+
+    async def ask(
+        self,
+        question: str,
+        files: Paths = (),
+        *,
+        read_options: Mapping[str, Any] | None = None,
+        on_event: Emit | None = None,
+    ) -> Run:
+        """Asks a question, or replies to the agent's own if the last run ended as `needs_input`.
+
+        What stops a run from starting is raised. Once it has started, it ends with a status and a trace; so
+        does one whose task is cancelled, which reports its `Run` as the last event.
+        """
+        if not isinstance(question, str) or not question.strip():
+            raise InputError(f"The question must be some text, not {question!r:.80}.")
+        if self._busy:
+            raise InputError("This agent is still answering. Use one Agent for each concurrent question.")
+        self._busy = True
+        try:
+            return await self._ask(_encodable(question), files, read_options or {}, on_event or _ignore)
+        finally:
+            self._busy = False
+
+    async def stream(
+        self, question: str, files: Paths = (), *, read_options: Mapping[str, Any] | None = None
+    ) -> AsyncGenerator[Event, None]:
+        """`ask` as its events, which end with `RunEnded`. Closing the generator cancels the run."""
+        events: asyncio.Queue[Event | None] = asyncio.Queue()
+        task = asyncio.create_task(
+            self.ask(question, files, read_options=read_options, on_event=events.put_nowait)
+        )
+        task.add_done_callback(lambda _: events.put_nowait(None))
+        try:
+            while (event := await events.get()) is not None:
+                yield event
+            await task
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def close(self) -> None:
+        """Frees the sandbox. The conversation stays stored."""
+        if self._owns_sandbox:
+            await self._workspace.box.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _ask(self, question: str, files: Paths, read_options: Mapping[str, Any], emit: Emit) -> Run:
+        workspace, conversation = self._workspace, self._workspace.conversation
+        inputs = await asyncio.to_thread(find_inputs, files, workspace.box.limits)
+        model = await self._start()
+        guide = Guide()
+        if model.info.small:
+            asked = f"{conversation.turns[-1].question} {question}" if conversation.waiting_for else question
+            guide = SmallGuide(
+                asked, has_files=bool(inputs or conversation.files or await workspace.box.files())
+            )
+        about = {
+            keys.INPUT: question,
+            keys.AGENT_NAME: "workings",
+            keys.MODEL: model.info.name,
+            keys.CONVERSATION_ID: conversation.id,
+            keys.INSTRUCTIONS: conversation.instructions or None,
+            keys.BUDGET: dataclasses.asdict(self._budget),
+        }
+        with Recorder(workspace.store).start("ask", "agent", about, tags=self._tags) as root:
+            loop = Loop(model, guide, workspace, self._budget, root, emit)
+            return await loop.run(question, inputs, read_options, self._audit_feedback)
+
+    async def _start(self) -> Model:
+        """Starts the sandbox while the model loads, and raises the first error of either."""
+        if self._model is None:
+            starting = asyncio.ensure_future(self._workspace.box.start())
+            loading = _in_daemon_thread(lambda: resolve_model(self._wanted_model, self._settings))
+            try:
+                _, self._model = await asyncio.gather(starting, loading)
+            finally:
+                loading.cancel()
+                starting.cancel()
+                await asyncio.wait([starting])
+        return self._model
+
+
+def ask(
+    question: str,
+    files: Paths = (),
+    *,
+    model: str | Model | None = None,
+    instructions: str | None = None,
+    sandbox: Sandbox | AsyncSandbox | None = None,
+    budget: Budget | None = None,
+    tags: Tags | None = None,
+    conversation: str | None = None,
+    audit_feedback: bool = True,
+    read_options: Mapping[str, Any] | None = None,
+    on_event: Emit | None = None,
+) -> Run:
+    """Answers one question about some files, by running code in a sandbox. See `Agent` for the options."""
+
+    async def ask_once() -> Run:
+        async with Agent(
+            model,
+            instructions=instructions,
+            sandbox=sandbox,
+            budget=budget,
+            tags=tags,
+            conversation=conversation,
+            audit_feedback=audit_feedback,
+        ) as agent:
+            return await agent.ask(question, files, read_options=read_options, on_event=on_event)
+
+    return run_sync(ask_once())
+
+
+def _ignore(event: Event) -> None:
+    pass
+
+
+def _encodable(text: str) -> str:
+    """A command line in another encoding gives lone surrogates, which no model can be sent."""
+    return text.strip().encode(errors="replace").decode()
+
+
+def _in_daemon_thread(work: Callable[[], Result]) -> "asyncio.Future[Result]":
+    """Unlike `to_thread`, this lets Ctrl-C end the program in the middle of a long download."""
+    future: Future[Result] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+
+    threading.Thread(target=run, name="workings-model-loader", daemon=True).start()
+    return asyncio.wrap_future(future)

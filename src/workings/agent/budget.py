@@ -1,0 +1,102 @@
+"""What one run may spend, and what it has spent."""
+
+import math
+import time
+from dataclasses import dataclass, field, fields
+
+from workings.agent.records import RunUsage
+from workings.errors import ConfigError
+from workings.models import Reply
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """Limits of one request. None means no limit."""
+
+    steps: int = 20
+    """Cells, commands and edits that the model asks for."""
+    retries: int = 3
+    """Further tries after failed steps or unusable replies in a row."""
+    tokens: int | None = None
+    """Read and written, over all model calls."""
+    cost: float | None = None
+    """US dollars."""
+    seconds: float | None = 900
+    """Wall time, not counting the wait for a model to download."""
+
+    def __post_init__(self) -> None:
+        for limit in fields(self):
+            value = getattr(self, limit.name)
+            if value is None and limit.type is not int:
+                continue
+            whole = limit.type in (int, int | None)
+            is_number = isinstance(value, int if whole else int | float) and not isinstance(value, bool)
+            if not is_number or not 0 <= value < math.inf or (value == 0 and limit.type is not int):
+                wanted = "a whole number" if whole else "a number"
+                least = "0 or more" if limit.type is int else "above 0"
+                raise ConfigError(f"The budget for {limit.name} must be {wanted}, {least}, not {value!r}.")
+
+
+class OutOfBudget(Exception):
+    """Ends a run. The message completes "I could not finish: ..."."""
+
+
+@dataclass
+class Meter:
+    budget: Budget
+    steps: int = 0
+    failures_in_a_row: int = 0
+    model_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    started: float = field(default_factory=time.monotonic)
+
+    @property
+    def steps_left(self) -> int:
+        return self.budget.steps - self.steps
+
+    @property
+    def tokens_left(self) -> int | None:
+        return self.budget.tokens and self.budget.tokens - self.input_tokens - self.output_tokens
+
+    @property
+    def can_retry(self) -> bool:
+        """Whether there is room to send an answer back and run one more step."""
+        return self.steps_left > 0 and self.budget.retries > 0 and self._exhausted() is None
+
+    def before_model_call(self) -> None:
+        if reason := self._exhausted():
+            raise OutOfBudget(reason)
+
+    def after_model_call(self, reply: Reply) -> None:
+        self.model_calls += 1
+        self.input_tokens += reply.usage.input_tokens
+        self.output_tokens += reply.usage.output_tokens
+        self.cost = None if self.cost is None or reply.cost is None else self.cost + reply.cost
+
+    def before_step(self) -> None:
+        if self.steps_left <= 0:
+            raise OutOfBudget(f"the budget for steps ({self.budget.steps}) ran out")
+        self.steps += 1
+
+    def after_attempt(self, ok: bool) -> None:
+        self.failures_in_a_row = 0 if ok else self.failures_in_a_row + 1
+
+    def usage(self) -> RunUsage:
+        seconds = round(time.monotonic() - self.started, 3)
+        return RunUsage(
+            self.steps, self.model_calls, self.input_tokens, self.output_tokens, self.cost, seconds
+        )
+
+    def _exhausted(self) -> str | None:
+        budget = self.budget
+        if self.failures_in_a_row > budget.retries:
+            return f"the budget for retries ({budget.retries}) ran out"
+        if self.tokens_left is not None and self.tokens_left <= 0:
+            return f"the budget for tokens ({budget.tokens:,}) ran out"
+        if budget.cost is not None and self.cost is None:
+            return f"the model's price is unknown, so the budget for cost (${budget.cost:g}) cannot be kept"
+        if budget.cost is not None and self.cost is not None and self.cost >= budget.cost:
+            return f"the budget for cost (${budget.cost:g}) ran out"
+        return None

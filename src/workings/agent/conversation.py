@@ -1,0 +1,91 @@
+"""The state that outlasts a run, so that it can go on in another process."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from workings.agent import prompts
+from workings.errors import InputError
+from workings.models import Image, Message, ToolCall, dump_message, load_message
+from workings.store import Store
+
+_FORMAT = 1
+
+
+@dataclass
+class Turn:
+    """One question from the user and all that followed it."""
+
+    question: str
+    briefing: str = ""
+    """What the model was told about the files that came with it."""
+    messages: list[Message] = field(default_factory=list)
+
+
+@dataclass
+class Conversation:
+    id: str = field(default_factory=lambda: os.urandom(16).hex())
+    instructions: str = ""
+    turns: list[Turn] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)
+    """The working folder: each name with the hash of its stored content."""
+    tables: list[str] = field(default_factory=list)
+    """The user's files that hold a table."""
+    read_options: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """For each file, the loader's guesses that the user overruled."""
+    waiting_for: str | None = None
+    """The call that the run paused on."""
+
+    def begin(self, text: str, briefing: str) -> None:
+        """Takes the user's next message: the reply that a paused run waits for, or else a new question."""
+        if self.waiting_for:
+            reply = "\n\n".join(filter(None, (briefing, prompts.USER_REPLIED.format(reply=text))))
+            self.add(Message("tool", reply, tool_call_id=self.waiting_for))
+            self.waiting_for = None
+            self.skip_open_calls(prompts.NOT_RUN)
+        else:
+            self.close(prompts.INTERRUPTED)  # does nothing unless the last run was killed
+            self.turns.append(Turn(text, briefing))
+
+    def awaited_call(self) -> ToolCall | None:
+        calls = [call for turn in self.turns[-1:] for message in turn.messages for call in message.tool_calls]
+        return next((call for call in reversed(calls) if call.id == self.waiting_for), None)
+
+    def add(self, message: Message) -> None:
+        self.turns[-1].messages.append(message)
+
+    def add_result(self, call: ToolCall, text: str, *, ok: bool, images: tuple[Image, ...] = ()) -> None:
+        self.add(Message("tool", text, images, tool_call_id=call.id, is_error=not ok))
+
+    def skip_open_calls(self, why: str) -> None:
+        """Providers refuse a conversation in which a call has no result."""
+        open_calls: dict[str | None, ToolCall] = {}
+        for message in self.turns[-1].messages:
+            open_calls.pop(message.tool_call_id, None)
+            open_calls |= {call.id: call for call in message.tool_calls}
+        for call in open_calls.values():
+            self.add_result(call, why, ok=False)
+
+    def close(self, last_words: str) -> None:
+        """Ends a turn that has no answer, so that another can follow it."""
+        if self.turns and not self.waiting_for:
+            self.skip_open_calls(prompts.INTERRUPTED)
+            if not self.turns[-1].messages or self.turns[-1].messages[-1].role != "assistant":
+                self.add(Message("assistant", last_words))
+
+    def save(self, store: Store) -> None:
+        turns = [vars(turn) | {"messages": list(map(dump_message, turn.messages))} for turn in self.turns]
+        state = vars(self) | {"format": _FORMAT, "turns": turns}
+        title = self.turns[0].question if self.turns else ""
+        store.conversations.save(self.id, state, title=title, blobs=set(self.files.values()))
+
+    @classmethod
+    def load(cls, store: Store, reference: str) -> Self:
+        saved = store.conversations.load(reference)
+        state = dict(saved.state)
+        if state.pop("format", None) != _FORMAT:
+            raise InputError(f"The conversation {saved.id} was stored by another version of workings.")
+        state["turns"] = [
+            Turn(**turn | {"messages": list(map(load_message, turn["messages"]))}) for turn in state["turns"]
+        ]
+        return cls(**state)

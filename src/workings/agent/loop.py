@@ -1,0 +1,152 @@
+"""The loop: stage the files, let the model write code, run it, feed back the result, repeat, audit."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from workings.agent import prompts
+from workings.agent.actions import ACTIONS, problem_with
+from workings.agent.auditing import audit_answer
+from workings.agent.budget import Budget, Meter, OutOfBudget
+from workings.agent.events import Emit, RunEnded, RunStarted, SentBack
+from workings.agent.guides import Guide
+from workings.agent.model_call import Caller
+from workings.agent.records import Run, RunStatus
+from workings.agent.staging import Workspace
+from workings.agent.steps import Steps
+from workings.errors import WorkingsError
+from workings.grading.audit import Claim
+from workings.models import Message, Model, ToolCall
+from workings.trace import keys
+from workings.trace.recorder import LiveSpan
+
+
+class Loop:
+    """One request, from the user's message to a `Run`."""
+
+    def __init__(
+        self, model: Model, guide: Guide, workspace: Workspace, budget: Budget, root: LiveSpan, emit: Emit
+    ) -> None:
+        self._model = model
+        self._guide = guide
+        self._workspace = workspace
+        self._conversation = workspace.conversation
+        self._root = root
+        self._emit = emit
+        self._meter = Meter(budget)
+        self._caller = Caller(model, guide, self._meter, workspace.box.workdir, emit)
+        self._steps = Steps(workspace, emit)
+        self._claims: list[Claim] = []
+
+    async def run(
+        self, text: str, inputs: Mapping[str, Path], read_options: Mapping[str, Any], audit_feedback: bool
+    ) -> Run:
+        self._emit(RunStarted(self._root.trace_id, self._conversation.id, self._model.info))
+        seconds = self._meter.budget.seconds
+        try:
+            async with asyncio.timeout(seconds) as deadline:
+                briefing = await self._workspace.stage(
+                    inputs, read_options, self._guide, self._root, self._emit
+                )
+                self._conversation.begin(text, briefing)
+                await self._workspace.store_files()
+                status, answer = await self._audited_answer(audit_feedback)
+        except OutOfBudget as reason:
+            return await self._give_up("out_of_budget", str(reason))
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+            return await self._give_up("out_of_budget", f"the budget for time ({seconds:g} s) ran out")
+        except WorkingsError as error:
+            return await self._give_up("failed", str(error), error)
+        except asyncio.CancelledError:
+            await self._give_up("cancelled", "the run was cancelled")
+            raise
+        return await self._end(status, answer)
+
+    async def _audited_answer(self, feedback: bool) -> tuple[RunStatus, str]:
+        status, answer = await self._work()
+        claims = await audit_answer(self._root, answer) if status == "answered" else []
+        flagged = [claim for claim in claims if claim.flagged]
+        if flagged and feedback and self._meter.can_retry:
+            self._emit(SentBack(f"Not backed by a step: {', '.join(claim.text for claim in flagged)}"))
+            self._conversation.add(Message("user", self._guide.unbacked(flagged)))
+            try:
+                status, answer = await self._work()
+            except OutOfBudget:  # the first answer, with its flags, says more than none
+                self._conversation.close(answer)
+            claims = await audit_answer(self._root, answer) if status == "answered" else []
+        self._claims = claims
+        return status, answer
+
+    async def _work(self) -> tuple[RunStatus, str]:
+        """Lets the model act until it answers, or asks for something from outside."""
+        while True:
+            self._workspace.save()
+            await self._preload()
+            message, cut_off = await self._caller.next_reply(self._conversation, self._root)
+            if cut_off or not (message.tool_calls or message.text.strip()):
+                self._send_back(message, prompts.CUT_OFF if cut_off else prompts.EMPTY)
+                continue
+            self._conversation.add(message)
+            if not message.tool_calls:
+                return "answered", message.text.strip()
+            for call in message.tool_calls:
+                if problem := problem_with(call):
+                    self._refuse(call, problem)
+                elif ACTIONS[call.name].perform is None:
+                    self._conversation.waiting_for = call.id
+                    return "needs_input", ACTIONS[call.name].written(call.arguments).strip()
+                else:
+                    await self._perform(call)
+
+    async def _preload(self) -> None:
+        """Loads tables for a model that needs it, in a recorded step, so that the trace can be replayed."""
+        tables, loaded = self._conversation.tables, self._workspace.loaded
+        if code := self._guide.preamble(tables, loaded):
+            await self._steps.perform("python", {"code": code})
+            loaded.update(tables)
+
+    async def _perform(self, call: ToolCall) -> None:
+        self._meter.before_step()
+        self._workspace.save()
+        outcome = await self._steps.perform(call.name, call.arguments)
+        self._meter.after_attempt(outcome.ok)
+        images = outcome.pictures() if self._model.info.sees_images else ()
+        self._conversation.add_result(call, self._guide.report(outcome), ok=outcome.ok, images=images)
+
+    def _refuse(self, call: ToolCall, problem: str) -> None:
+        self._meter.after_attempt(ok=False)
+        self._conversation.add_result(call, problem, ok=False)
+        self._emit(SentBack(problem))
+
+    def _send_back(self, message: Message, problem: str) -> None:
+        self._meter.after_attempt(ok=False)
+        self._conversation.add(Message("assistant", message.text.strip() or "..."))
+        self._conversation.add(Message("user", problem))
+        self._emit(SentBack(problem))
+
+    async def _give_up(self, status: RunStatus, reason: str, error: Exception | None = None) -> Run:
+        account = self._steps.account(reason)
+        self._conversation.close(account)
+        return await self._end(status, account, error)
+
+    async def _end(self, status: RunStatus, answer: str, error: Exception | None = None) -> Run:
+        self._root.set({keys.RUN_STATUS: status, keys.OUTPUT: answer})
+        with contextlib.suppress(WorkingsError):  # the sandbox may be what failed
+            await self._workspace.store_files()
+        self._workspace.save()
+        self._root.end(error)
+        run = Run(
+            status=status,
+            answer=answer,
+            claims=tuple(self._claims),
+            artifacts=self._steps.artifacts(self._conversation.files),
+            trace_id=self._root.trace_id,
+            conversation_id=self._conversation.id,
+            usage=self._meter.usage(),
+        )
+        self._emit(RunEnded(run))
+        return run

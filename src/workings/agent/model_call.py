@@ -1,0 +1,118 @@
+"""One call to the model: the request that fits its context, the reply, and the span that records both."""
+
+import dataclasses
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from workings.agent import prompts
+from workings.agent.budget import Meter
+from workings.agent.context import estimate_tokens, fit
+from workings.agent.conversation import Conversation
+from workings.agent.dialects import Dialect, FencedCode, LiveReply, NativeCalls
+from workings.agent.events import Emit, ModelCalled
+from workings.agent.guides import Guide
+from workings.errors import ModelError
+from workings.models import Delta, Message, Model, Reply, Request
+from workings.trace import keys
+from workings.trace.recorder import LiveSpan
+
+_ASSUMED_CONTEXT_TOKENS = 100_000
+_LONGEST_REPLY_TOKENS = 4096  # that every provider accepts as a cap
+
+
+class Caller:
+    def __init__(self, model: Model, guide: Guide, meter: Meter, workdir: str, emit: Emit) -> None:
+        self._model = model
+        self._guide = guide
+        self._meter = meter
+        self._workdir = workdir
+        self._emit = emit
+        self._dialect: Dialect = NativeCalls() if model.info.native_tools else FencedCode()
+
+    async def next_reply(self, conversation: Conversation, parent: LiveSpan) -> tuple[Message, bool]:
+        """The model's next message, and whether it was cut off."""
+        self._meter.before_model_call()
+        request, info = self._request(conversation), self._model.info
+        live, started = LiveReply(self._dialect, self._emit), time.monotonic()
+        first_chunk_seconds = None
+
+        def on_delta(delta: Delta) -> None:
+            nonlocal first_chunk_seconds
+            first_chunk_seconds = first_chunk_seconds or time.monotonic() - started
+            live.add(delta)
+
+        self._emit(ModelCalled())
+        about = {keys.PROVIDER: info.provider, keys.MODEL: info.name} | _describe_request(request)
+        with parent.child(f"chat {info.name}", "model", about) as span:
+            reply = await self._model.complete(request, on_delta)
+            self._meter.after_model_call(reply)
+            message = self._dialect.read(reply)
+            plan = message.text.strip() if message.tool_calls else ""
+            span.set(_describe_reply(reply) | {keys.PLAN: plan or None})
+            span.set({keys.FIRST_CHUNK_SECONDS: first_chunk_seconds})
+        if reply.finish_reason == "refused":
+            raise ModelError(f"{info.name} refused the request. {reply.text}".strip())
+        live.state_plan(plan)
+        return message, reply.finish_reason == "length"
+
+    def _request(self, conversation: Conversation) -> Request:
+        info = self._model.info
+        text = self._guide.system(self._dialect.how_to_act, self._workdir)
+        if conversation.instructions:
+            text += prompts.INSTRUCTIONS.format(instructions=conversation.instructions)
+        system = Message("system", text)
+        context = info.context_tokens or _ASSUMED_CONTEXT_TOKENS
+        fixed = estimate_tokens([system, Message("system", str(self._dialect.request([]).tools))])
+        room = context - fixed - min(self._guide.reply_tokens, context // 4)
+        messages = fit(conversation.turns, self._guide.opening, room)
+        if not info.sees_images:  # the conversation may have begun with a model that does
+            messages = [dataclasses.replace(message, images=()) for message in messages]
+        request = self._guide.shape(self._dialect.request([system, *messages]))
+        left = self._meter.tokens_left
+        if left is not None and left < (request.max_tokens or _LONGEST_REPLY_TOKENS):
+            return dataclasses.replace(request, max_tokens=left)
+        return request
+
+
+def _describe_request(request: Request) -> dict[str, Any]:
+    system, *messages = request.messages
+    tools = [{"type": "function", **dataclasses.asdict(tool)} for tool in request.tools]
+    return {
+        keys.SYSTEM_INSTRUCTIONS: _parts(system),
+        keys.INPUT_MESSAGES: _messages(messages),
+        keys.TOOL_DEFINITIONS: tools or None,
+        keys.TEMPERATURE: request.temperature,
+        keys.MAX_TOKENS: request.max_tokens,
+        keys.SEED: request.seed,
+    }
+
+
+def _describe_reply(reply: Reply) -> dict[str, Any]:
+    return {
+        keys.OUTPUT_MESSAGES: [_messages([reply.as_message()])[0] | {"finish_reason": reply.finish_reason}],
+        keys.FINISH_REASONS: [reply.finish_reason],
+        keys.INPUT_TOKENS: reply.usage.input_tokens,
+        keys.OUTPUT_TOKENS: reply.usage.output_tokens,
+        keys.CACHE_READ_TOKENS: reply.usage.cache_read_tokens,
+        keys.CACHE_WRITE_TOKENS: reply.usage.cache_write_tokens,
+        keys.COST: reply.cost,
+    }
+
+
+def _messages(messages: Sequence[Message]) -> list[dict[str, Any]]:
+    """In the form of OpenTelemetry's conventions."""
+    return [{"role": message.role, "parts": _parts(message)} for message in messages]
+
+
+def _parts(message: Message) -> list[dict[str, Any]]:
+    parts: list[dict[str, Any]] = []
+    if message.role == "tool":
+        parts.append({"type": "tool_call_response", "id": message.tool_call_id, "response": message.text})
+    elif message.text:
+        parts.append({"type": "text", "content": message.text})
+    for call in message.tool_calls:
+        arguments = call.invalid_arguments or dict(call.arguments)
+        parts.append({"type": "tool_call", "id": call.id, "name": call.name, "arguments": arguments})
+    # An image's bytes are already stored, as an artifact of the step that made it.
+    return parts + [{"type": "image", "mime_type": image.media_type} for image in message.images]

@@ -1,0 +1,49 @@
+"""What the agent gives back."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from workings.grading.audit import Claim
+from workings.sandbox import Artifact
+
+RunStatus = Literal["answered", "needs_input", "out_of_budget", "cancelled", "failed"]
+
+
+@dataclass(frozen=True)
+class RunUsage:
+    """What one run used."""
+
+    steps: int = 0
+    model_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    """In US dollars. None means that the price is unknown, not that it was free."""
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """The result of one request."""
+
+    status: RunStatus
+    answer: str
+    """For `needs_input`, the agent's question. For a run that did not finish: why, and what was done."""
+    claims: tuple[Claim, ...] = ()
+    artifacts: tuple[Artifact, ...] = ()
+    """The last version of each file and figure that this run made."""
+    trace_id: str
+    conversation_id: str
+    usage: RunUsage
+
+    def to_json(self) -> dict[str, Any]:
+        described = ("name", "media_type", "sha256", "size", "kind", "saved_as")
+        return {
+            "status": self.status,
+            "answer": self.answer,
+            "claims": [claim.to_json() for claim in self.claims],
+            "artifacts": [{key: getattr(item, key) for key in described} for item in self.artifacts],
+            "trace_id": self.trace_id,
+            "conversation_id": self.conversation_id,
+            "usage": asdict(self.usage),
+        }

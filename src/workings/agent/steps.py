@@ -1,0 +1,55 @@
+"""Runs the steps of one request, and remembers what they did and made."""
+
+from collections.abc import Collection
+
+from workings.agent.actions import ACTIONS, Arguments
+from workings.agent.events import Emit, OutputWritten, StepEnded, StepStarted
+from workings.agent.outcome import Outcome, cut
+from workings.agent.staging import Workspace
+from workings.sandbox import Artifact
+
+
+class Steps:
+    def __init__(self, workspace: Workspace, emit: Emit) -> None:
+        self._workspace = workspace
+        self._emit = emit
+        self._summaries: list[str] = []
+        self._made: dict[str, Artifact] = {}
+
+    async def perform(self, name: str, arguments: Arguments) -> Outcome:
+        action, workspace = ACTIONS[name], self._workspace
+        assert action.perform is not None
+        step = len(self._summaries) + 1
+        self._summaries.append(f"Step {step} ({name}) was stopped.")
+        self._emit(StepStarted(step, name, action.written(arguments)))
+        outcome = await action.perform(
+            workspace.box, arguments, lambda stream, text: self._emit(OutputWritten(step, stream, text))
+        )
+        self._summaries[-1] = f"Step {step} ({name}) {_verdict(outcome)}"
+        # A file stays in the folder whatever happened next, but a failed step's figure is half drawn.
+        self._made |= {item.name: item for item in outcome.artifacts if outcome.ok or item.kind == "file"}
+        self._emit(StepEnded(step, outcome.ok, outcome.error or outcome.value, outcome.artifacts))
+        if not outcome.state_kept:
+            workspace.loaded.clear()
+            await workspace.apply_read_options()
+        if outcome.artifacts:
+            await workspace.store_files()
+        return outcome
+
+    def artifacts(self, existing: Collection[str]) -> tuple[Artifact, ...]:
+        """What was made, apart from files that were deleted again."""
+        return tuple(item for item in self._made.values() if item.kind != "file" or item.name in existing)
+
+    def account(self, reason: str) -> str:
+        """What stands in for the answer of a run that has none."""
+        done = [f"- {summary}" for summary in self._summaries] or ["No step was run."]
+        return "\n".join([f"I could not finish: {reason.rstrip('.')}.", *done])
+
+
+def _verdict(outcome: Outcome) -> str:
+    if not outcome.ok:
+        # Hints may follow the line that names the exception, and the code that raised it is indented.
+        lines = [line for line in outcome.error.splitlines() if line.strip() and not line.startswith(" ")]
+        return f"failed: {' '.join(cut(' '.join(lines), 200).split())}"
+    made = ", ".join(item.name for item in outcome.artifacts[:5] if not item.saved_as)
+    return f"succeeded and made {made}." if made else "succeeded."

@@ -1,0 +1,41 @@
+"""`workings ask`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from workings.cli.options import AgentFlags, BudgetFlags, SandboxFlags, grouped
+from workings.cli.output import JsonFlag, one_line
+
+_EXIT_STATUS = {"answered": 0, "needs_input": 1, "out_of_budget": 1, "failed": 2, "cancelled": 130}
+
+
+@grouped
+def ask(
+    question: Annotated[str, typer.Argument(metavar="QUESTION", help="What you want to know, or have made.")],
+    files: Annotated[list[str] | None, typer.Argument(metavar="FILE", help="Files or folders.")] = None,
+    as_json: JsonFlag = False,
+    *,
+    agent: AgentFlags,
+    budget: BudgetFlags,
+    sandbox: SandboxFlags,
+) -> None:
+    """Answer a question by running code, and show what backs each figure."""
+    from workings.cli.desk import Desk, read_line, tell
+
+    with Desk(agent, budget, sandbox, as_json) as desk:
+        run = desk.ask(question, files or ())
+        while run.status == "needs_input":
+            reply = (
+                read_line("\nYour reply: ")
+                if sys.stdin.isatty() and sys.stdout.isatty() and not as_json
+                else None
+            )
+            if not reply:
+                tell(f'To reply: workings ask --continue {run.conversation_id[:12]} "YOUR REPLY"')
+                break
+            run = desk.ask(reply)
+    if run.status == "failed":
+        tell(f"workings: {one_line(run.answer.splitlines()[0])}")
+    raise typer.Exit(_EXIT_STATUS[run.status] or int(any(claim.flagged for claim in run.claims)))
