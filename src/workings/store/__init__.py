@@ -1,6 +1,7 @@
 """The database, its migrations and the blobs. SQLAlchemy is imported when a store is first opened."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from workings.errors import InputError
@@ -34,6 +35,6 @@ def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
 
     if not isinstance(owner, str) or not 0 < len(owner) <= _OWNER_CHARACTERS or not owner.isprintable():
         raise InputError(f"An owner must be 1 to {_OWNER_CHARACTERS} printable characters, not {owner!r}.")
-    database = open_database((settings or load_settings()).home / "store")
+    database = open_database(Path((settings or load_settings()).home, "store").absolute())
     blobs = Blobs(database, BlobFolder(database.folder / "blobs"), owner)
     return Store(owner, blobs, Traces(database, blobs, owner), Conversations(database, blobs, owner))

@@ -44,7 +44,7 @@ class Blobs:
         self._owner = owner
 
     def put(self, content: bytes | Readable, sha256: str | None = None) -> str:
-        """Stores bytes or a stream, and gives the hash. A hash that is passed is checked, and saves a copy."""
+        """Stores bytes or a stream, and gives the hash. Passing the hash saves a copy; it is checked."""
         if sha256 is not None and not _SHA256.fullmatch(sha256):
             raise InputError(f"{sha256!r:.80} is not a SHA-256 in lower-case hex.")
         if isinstance(content, bytes):
@@ -92,7 +92,7 @@ class Blobs:
             return content.read()
 
     def stage(self, contents: Mapping[str, bytes]) -> list[dict[str, object]]:
-        """Sends the large ones to the back end, and gives rows for `hold`. Call it before the write starts."""
+        """Sends the large ones to the back end, and gives rows for `hold`. Call it before the write."""
         for sha256, content in contents.items():
             if len(content) > _ROW_BYTES:
                 self.put(content, sha256)

@@ -37,6 +37,7 @@ class Database:
         self._writing = False
         self._write_lock = threading.RLock()
         self._readers = 0
+        self._pausing = False
         self._readers_changed = threading.Condition()
         self._upserts: dict[tuple[str, tuple[str, ...]], Insert] = {}
 
@@ -62,8 +63,9 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """A connection that never waits for a writer. Do not start a write while holding it."""
+        """A connection that never waits for a writer. Do not read or write again while holding it."""
         with self._readers_changed:
+            self._readers_changed.wait_for(lambda: not self._pausing)
             self._readers += 1
         try:
             with self._engine.connect() as connection:
@@ -100,11 +102,14 @@ class Database:
         """Waits for every user, closes every connection, and keeps all out until `resume`."""
         self._write_lock.acquire()
         self._readers_changed.acquire()
+        self._pausing = True
         self._readers_changed.wait_for(lambda: not self._readers, _BUSY_SECONDS)
         self._close_writer()
         self._engine.dispose()
 
     def resume(self) -> None:
+        self._pausing = False
+        self._readers_changed.notify_all()
         self._readers_changed.release()
         self._write_lock.release()
 

@@ -49,7 +49,11 @@ class TraceSummary:
 
 
 _SELECT_SUMMARY = select(
-    *(traces.c[_COLUMN_OF.get(f.name, f.name)] for f in fields(TraceSummary) if f.name != "tags")
+    *(
+        traces.c[_COLUMN_OF.get(f.name, f.name)].label(f.name)
+        for f in fields(TraceSummary)
+        if f.name != "tags"
+    )
 )
 
 
@@ -166,7 +170,7 @@ class Traces:
         with self._database.read() as connection:
             rows = connection.execute(query.order_by(start.desc(), trace_id.desc()).limit(limit)).all()
         tags_of = self._tags([row.id for row in rows])
-        return [TraceSummary(*(*row, tuple(sorted(tags_of[row.id])))) for row in rows]
+        return [TraceSummary(**row._asdict(), tags=tuple(sorted(tags_of[row.id]))) for row in rows]
 
     def _find(self, reference: str) -> Row[Any]:
         return find(self._database, self._owner, reference, traces.c.start_ns, "trace")

@@ -25,6 +25,8 @@ Attributes = Mapping[str, Any]
 
 # Code that runs under one of these is our own, and is not a step of the answer.
 _HOUSEKEEPING = ("staging", "edit", "audit")
+# A short secret can turn up in these by chance, and they must stay usable.
+_GENERATED_IDS = (keys.CALLER_TRACE_ID, keys.CALLER_SPAN_ID, keys.CELL_ID)
 _current: ContextVar["LiveSpan | None"] = ContextVar("workings_span", default=None)
 
 
@@ -148,11 +150,12 @@ class LiveSpan:
         if open_content is not None and not self.store.blobs.has(sha256):
             with open_content() as content:
                 self.store.blobs.put(content, sha256)
-        file = {"name": name, "media_type": media_type, "sha256": sha256, "size": size, "role": role}
-        file |= {key: value for key, value in details.items() if value is not None}
-        file["stored"] = open_content is not None
+        described = {key: value for key, value in details.items() if value is not None}
+        exact = {"sha256": sha256, "size": size, "role": role, "stored": open_content is not None}
         with self._run.lock:
-            self._attributes.setdefault(keys.ARTIFACTS, []).append(self._clean(keys.ARTIFACTS, file))
+            name, media_type, described = self._clean(keys.ARTIFACTS, [name, media_type, described])
+            file = {"name": name, "media_type": media_type} | described | exact
+            self._attributes.setdefault(keys.ARTIFACTS, []).append(file)
 
     def save(self) -> None:
         """Stores what was added so far, for a long span that should not lose it to a crash."""
@@ -191,6 +194,8 @@ class LiveSpan:
         self.end(error)
 
     def _clean(self, key: str, value: Any) -> Any:
+        if key in _GENERATED_IDS:
+            return str(value)
         cleaner = Cleaner(self._run.redactor)
         value = cleaner.value(value)
         if cleaner.redacted and key not in self._attributes.setdefault(keys.REDACTED, []):

@@ -76,8 +76,9 @@ class Totals:
 
 
 def _count(span: Span, key: str) -> int:
+    """A count that a server sent. One that is absurd must not overflow the totals' columns."""
     value = span.attributes.get(key)
-    return value if isinstance(value, int) else 0
+    return value if isinstance(value, int) and 0 <= value < 1 << 40 else 0
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,7 @@ def _key(label: str, prefixes: str, rest: str) -> _Shape:
 
 _TOKEN = "[A-Za-z0-9_-]"
 _HAS_DIGIT = r"(?=[A-Za-z_.~+/-]{0,64}[0-9])"
+_HAS_LETTER = r"(?=[0-9_.~+/-]{0,64}[A-Za-z])"
 _FIELD_ENDINGS = (
     "password passwd api_key api-key apikey secret_key secret_access_key client_secret "
     "access_token auth_token refresh_token session_token"
@@ -51,8 +52,8 @@ _SHAPES = (
         ("private key",),
         # To its end line. Where the output was cut before that, as far as the text looks like a key.
         r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
-        r"(?:(?:[^-]|-(?!----))*+-----END [A-Z0-9 ]{0,40}-----"
-        r"|(?:(?:\s|\\[nr])*+[A-Za-z0-9+/=]{16,}+)*+)",
+        r"(?:[^-]*+(?:-(?!----)[^-]*+)*-----END [A-Z0-9 ]{0,40}-----"
+        r"|[A-Za-z0-9+/=]*+(?:(?:\s|\\[nr]){1,16}[A-Za-z0-9+/=]{16,}+)*)",
     ),
     _key("api-key", "sk-", rf"(?={_TOKEN}{{0,64}}?[A-Za-z0-9]{{16}}){_TOKEN}{{20,}}"),
     _key("api-key", "sk_live_ sk_test_ rk_live_ rk_test_ whsec_", "[A-Za-z0-9]{16,}"),
@@ -62,23 +63,22 @@ _SHAPES = (
     _key("api-key", "xoxb- xoxp- xoxa- xoxs- xapp-", f"[0-9]{_TOKEN}{{10,}}"),
     _key("api-key", "AKIA ASIA", "(?=[A-Z]{0,15}[2-7])[A-Z2-7]{16}(?![A-Za-z0-9])"),
     _Shape("api-key", ("akia",), r"\bAKIA[A-Z0-9]{16}\b"),
-    _Shape(
-        "token", (".eyj",), rf"eyJ(?<![_-]eyJ)(?<![A-Z0-9]eyJ)(?:(?!eyJ){_TOKEN}){{8,}}+\.eyJ[\w.-]{{8,}}"
-    ),
+    _Shape("token", (".eyj",), rf"eyJ(?:(?!eyJ){_TOKEN}){{8,}}\.eyJ[\w.-]{{8,}}"),
     _Shape("token", ("bearer",), rf"(?i:bearer)[ \t]{{1,4}}{_HAS_DIGIT}([\w.~+/-]{{12,}}=*)"),
     _Shape(
         "token",
         ("authorization",),
         r"""(?i:authorization[\\"' \]]{0,4}[:=][\\"' ]{0,4}(?:bearer|basic|token) {1,4})([\w.~+/-]{6,}=*)""",
     ),
-    _Shape("password", ("://",), r"""://[^\s/:"'<>]{0,256}+:([^\s/"'<>]{1,512})@"""),
+    # Not a port that an e-mail address follows, as in a row of a table.
+    _Shape("password", ("://",), r"""://[^\s/:"'<>]*+:(?![0-9]{1,5}[,;|?)])([^\s/"'<>]+)@"""),
     _Shape(
         "secret",
         _FIELDS,
         rf"""(?i:{"|".join(_FIELDS)})(?:\\?["'])?"""
         # A quoted value, or a bare one that has a letter and a digit and is not a call or a look-up.
         r"""(?: ?[:=] ?\\?["']([^\s"'\\]{6,512}+)\\?["']"""
-        rf"""|(?:=|: | = ){_HAS_DIGIT}(?=[0-9_.+/-]{{0,64}}[A-Za-z])([\w.~+/=!@#$%^*-]{{8,512}}+)(?![(\[]))""",
+        rf"""|(?:=|: | = ){_HAS_DIGIT}{_HAS_LETTER}([\w.~+/=!@#$%^*-]{{8,512}}+)(?![(\[]))""",
     ),
 )
 _CLUES = tuple((clue, shape) for shape in _SHAPES for clue in shape.clues)

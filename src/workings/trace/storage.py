@@ -13,7 +13,9 @@ _QUESTION_CHARACTERS = 500
 def load_trace(store: Store, reference: str) -> Trace:
     """The trace named by its id, the start of its id, or `last`. It may still be running."""
     rows = store.traces.get(store.traces.resolve(reference))
-    return Trace(tuple(Span(**row | {"events": tuple(Event(**e) for e in row["events"])}) for row in rows))
+    for row in rows:
+        row["events"] = tuple(Event(**event) for event in row["events"])
+    return Trace(tuple(Span(**row) for row in rows))
 
 
 def earlier_turns(store: Store, trace: Trace) -> list[Trace]:

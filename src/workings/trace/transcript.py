@@ -108,7 +108,7 @@ def _step(span: Span, store: Store | None) -> Step:
     recorded_files = finished and keys.ARTIFACTS in span.attributes
     return Step(
         code=_text(span, keys.DIFF if span.kind == "edit" else keys.CODE),
-        output=_output(span) if finished else None,
+        output=output_of(span) if finished else None,
         ok=span.status == "ok" and span.attributes.get(keys.STATUS, "ok") == "ok" if finished else None,
         language="edit" if span.kind == "edit" else language,
         span_id=span.span_id,
@@ -117,7 +117,7 @@ def _step(span: Span, store: Store | None) -> Step:
     )
 
 
-def _output(span: Span) -> str:
+def output_of(span: Span) -> str:
     """All of a step's text, in the order that a notebook shows it."""
     parts = [_text(span, key) for key in (keys.STDOUT, keys.STDERR, keys.VALUE)]
     if not any(parts):

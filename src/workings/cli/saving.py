@@ -1,0 +1,55 @@
+"""Saves a run's files in a folder of the user's. Their names come from untrusted code."""
+
+import filecmp
+import itertools
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import IO
+
+from workings.errors import InputError
+
+_NOT_IN_A_NAME = re.compile('[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff:*?"<>|]')
+_NAME_BYTES = 240
+
+
+def save_files(files: Iterable[tuple[str, Callable[[], IO[bytes]]]], folder: Path) -> list[Path]:
+    """Saves each (name, opener) and gives the paths. Nothing is overwritten or written outside the folder."""
+    try:
+        return [_save(open_content, _place(name, folder)) for name, open_content in files]
+    except OSError as error:
+        raise InputError(f"Cannot save files in {folder}: {error.strerror or error}.") from error
+
+
+def _place(name: str, folder: Path) -> Path:
+    *parents, last = [_part(part) for part in re.split(r"[/\\]", name) if part.strip(". ")] or ["file"]
+    folder.mkdir(parents=True, exist_ok=True)
+    for parent in parents:
+        free = (path for path in _numbered(folder / parent) if not path.is_symlink())
+        folder = next(path for path in free if path.is_dir() or not path.exists())
+        folder.mkdir(exist_ok=True)
+    return folder / last
+
+
+def _part(part: str) -> str:
+    # A hidden name such as .git or .envrc could make another program run what the sandbox wrote.
+    visible = re.sub(r"^\.", "_.", _NOT_IN_A_NAME.sub("_", part))
+    return visible.encode()[-_NAME_BYTES:].decode(errors="ignore")
+
+
+def _numbered(path: Path) -> Iterable[Path]:
+    yield path
+    for number in itertools.count(2):
+        yield path.with_name(f"{path.stem}-{number}{path.suffix}")
+
+
+def _save(open_content: Callable[[], IO[bytes]], wanted: Path) -> Path:
+    with tempfile.TemporaryDirectory(dir=wanted.parent, prefix=".saving-") as scratch:
+        copy = Path(scratch, "content")
+        with open_content() as content, copy.open("wb") as file:
+            shutil.copyfileobj(content, file)
+        free = (path for path in _numbered(wanted) if not path.is_symlink())
+        path = next(path for path in free if not path.exists() or filecmp.cmp(path, copy, shallow=False))
+        return path if path.exists() else copy.rename(path)

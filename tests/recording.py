@@ -1,0 +1,39 @@
+"""What the tests of the store and of traces share."""
+
+import hashlib
+import io
+import subprocess
+import sys
+import textwrap
+
+PRELUDE = """
+import os, sys
+from workings.store import open_store
+from workings.trace import keys
+from workings.trace.recorder import Recorder
+"""
+
+
+def start_program(code, **options):
+    """Runs code in another process that has the same store."""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    return subprocess.Popen(
+        [sys.executable, "-c", PRELUDE + textwrap.dedent(code)], text=True, **pipes, **options
+    )
+
+
+def finish(program):
+    out, errors = program.communicate()
+    assert program.returncode == 0, errors
+    return out, errors
+
+
+def attach(span, name, content, role="output", **details):
+    sha256 = hashlib.sha256(content).hexdigest()
+    span.add_artifact(name, "text/plain", sha256, len(content), lambda: io.BytesIO(content), role, **details)
+    return sha256
+
+
+def stored_bytes(home):
+    """All that a store has on disk. Another process reads it, since closing a file drops our locks on it."""
+    return subprocess.check_output(["cat", *(path for path in home.rglob("*") if path.is_file())])
