@@ -143,7 +143,8 @@ def test_any_json_value_survives(recorder, store, value, text):
     stored = load_trace(store, root.trace_id).root
     assert json.dumps([stored.attributes[key] for key in attributes]) == json.dumps([*attributes.values()])
     assert json.dumps(stored.events[0].attributes) == json.dumps({"value": value})
-    assert sql("SELECT DISTINCT json_valid(attributes) AND json_valid(events) FROM spans") == [1]
+    for row in sql("SELECT attributes FROM spans UNION SELECT events FROM spans"):
+        json.loads(row, parse_constant=pytest.fail)  # strict JSON, so that SQL can query it
 
 
 def test_other_values_become_json_as_they_were_when_set(recorder, store):
@@ -170,7 +171,7 @@ def test_large_values_and_repeated_messages_are_stored_once(recorder, store):
     last = load_trace(store, "last").spans[-1]
     assert last.attributes == {keys.INPUT_MESSAGES: messages, "log": "long line\n" * 50_000}
     assert sql("SELECT count(*) FROM blobs") == [21]
-    assert sql("SELECT count(*) FROM spans WHERE attributes LIKE '%message%'") == [0]
+    assert "message" not in "".join(sql("SELECT attributes FROM spans"))
     assert stored_bytes(load_settings().home).count(b"long line") == 50_000
 
 

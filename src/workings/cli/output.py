@@ -56,6 +56,8 @@ def _strict(value: Any) -> Any:
 
 
 def duration(seconds: float) -> str:
+    if seconds < 0.001:
+        return "<1 ms"
     if seconds < 1:
         return f"{seconds * 1000:.0f} ms"
     return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.0f} min"

@@ -78,7 +78,7 @@ def traces(
 
 
 def show(
-    trace_id: Annotated[str, typer.Argument(metavar="[TRACE]", help="An id, its start, or last.")] = "last",
+    trace_id: Annotated[str, typer.Argument(metavar="TRACE", help="An id, its start, or last.")] = "last",
     full: Annotated[bool, typer.Option("--full", help="Shorten nothing, and list every span.")] = False,
     out: Annotated[Path | None, typer.Option(help="Save the run's artifacts in this folder.")] = None,
     as_json: JsonFlag = False,

@@ -1,5 +1,6 @@
 """Connections: one writer a process, any number of readers, and none open across a fork."""
 
+import atexit
 import os
 import re
 import sqlite3
@@ -174,7 +175,7 @@ def _sqlite_engine(path: Path) -> Engine:
     return engine
 
 
-def _before_fork() -> None:
+def _pause_all() -> None:
     # A child inherits SQLite's notes on the locks that it holds, but not the locks. Even a new connection
     # would trust those notes, so the only safe fork is one with no connection open.
     _opening.acquire()
@@ -183,11 +184,18 @@ def _before_fork() -> None:
         database.pause()
 
 
-def _after_fork() -> None:
+def _resume_all() -> None:
     while _paused:
         _paused.pop().resume()
     _opening.release()
 
 
+@atexit.register
+def _close_all() -> None:
+    """Closes connections while their driver still works. A later exit handler may open them again."""
+    _pause_all()
+    _resume_all()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
+    os.register_at_fork(before=_pause_all, after_in_parent=_resume_all, after_in_child=_resume_all)
