@@ -1,0 +1,58 @@
+"""How a small model is led. The model is scripted, except in the slow test."""
+
+import pytest
+from support.scripts import fenced, stored
+
+from workings.agent import ask
+from workings.models import ScriptedModel
+from workings.sandbox import Sandbox
+from workings.trace.transcript import steps_of
+
+SUM = fenced("print(df.legs.sum())")
+
+
+def scripted_small(*replies: str) -> ScriptedModel:
+    return ScriptedModel(replies, native_tools=False, small=True)
+
+
+def must_write_code(model: ScriptedModel) -> list[bool]:
+    return [request.grammar.startswith('root ::= "```python') for request in model.requests]
+
+
+def test_the_table_is_loaded_in_a_recorded_step_so_that_the_steps_run_again(animals):
+    model = scripted_small(SUM, "There are 10 legs.")
+    run = ask("How many legs?", [animals], model=model)
+    assert (run.claims[0].step, must_write_code(model)) == (2, [True, False])
+    with Sandbox() as box:
+        box.upload(animals)
+        assert [box.run(step.code).stdout for step in steps_of(stored(run.trace_id))] == ["", "10\n"]
+
+
+def test_the_table_is_loaded_again_after_a_crash(animals):
+    model = scripted_small(fenced("import os; os._exit(1)"), SUM, "There are 10 legs.")
+    assert ask("How many legs?", [animals], model=model).claims[0].status == "computed"
+
+
+def test_it_is_reminded_once_to_print_and_once_to_plot(animals):
+    model = scripted_small(fenced("n = 1"), SUM, fenced("n = 2"), "There are 10 legs.")
+    ask("Plot the legs. How many are there?", [animals], model=model)
+    assert must_write_code(model) == [True, True, True, False]
+    assert "printed nothing" in model.requests[1].messages[-1].text
+    assert "No chart" in model.requests[2].messages[-1].text
+
+
+def test_the_system_prompt_is_the_same_for_every_question(animals):
+    first, second = scripted_small(SUM, "Done."), scripted_small("Hello.")
+    ask("How many legs?", [animals], model=first)
+    ask("Greet me.", model=second)
+    assert first.requests[0].messages[0] == second.requests[0].messages[0]
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1200)
+def test_a_real_local_model_answers_from_code_that_ran(animals):
+    run = ask("What is the total weight?", [animals], model="local:HuggingFaceTB/SmolLM2-1.7B-Instruct")
+    assert run.status == "answered", run.answer
+    assert ("616.75", "computed") in [(claim.text, claim.status) for claim in run.claims]
+    trace = stored(run.trace_id)
+    assert trace.totals.model_calls >= 2 and trace.totals.output_tokens > 0
