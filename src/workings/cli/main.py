@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from workings.cli import ask, chat, traces
+from workings.cli import ask, chat, inspect, traces
 from workings.errors import WorkingsError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 app.command()(ask.ask)
 app.command()(chat.chat)
+app.command()(inspect.inspect)
 app.command()(traces.traces)
 app.command()(traces.show)
 

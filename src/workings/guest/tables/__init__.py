@@ -4,6 +4,7 @@ formats   tells what a file is, and has a reader turn it into a Grid of text cel
           (delimited, workbooks, records)
 cleaning  finds the header (header), drops rows that are no data (rows, totals),
           gives each column a type (columns, numbers, dates) and fills gaps on request (gaps)
+sheets    picks the sheet that is meant
 load      hands the result to code as a DataFrame; profiling and export use the same result
 """
 

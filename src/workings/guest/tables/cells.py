@@ -34,6 +34,8 @@ def pieces(cells: Cells) -> Iterator[Array]:
 
 def convert(cells: Cells, function: Callable[[Array], Array]) -> Cells:
     """The function's result for every cell."""
+    if not len(cells):
+        return pa.chunked_array([function(pa.array([], pa.string() if is_text(cells) else cells.type))])
     if not pa.types.is_dictionary(cells.type):
         return pa.chunked_array([function(chunk) for chunk in cells.chunks])
     return pa.chunked_array([function(chunk.dictionary).take(chunk.indices) for chunk in cells.chunks])
@@ -41,7 +43,7 @@ def convert(cells: Cells, function: Callable[[Array], Array]) -> Cells:
 
 def rewrite(cells: Cells, function: Callable[[Array], Array]) -> Cells:
     """Like convert, from text to text, and as compact as before."""
-    if not pa.types.is_dictionary(cells.type):
+    if not len(cells) or not pa.types.is_dictionary(cells.type):
         return convert(cells, function)
     chunks = []
     for chunk in cells.chunks:

@@ -1,7 +1,6 @@
 """The steps from a sheet's raw cells to a clean table, in order."""
 
 import unicodedata
-from collections.abc import Iterator
 
 import pyarrow as pa
 
@@ -12,10 +11,9 @@ from .gaps import fill_gaps
 from .grid import Grid
 from .header import take_header
 from .options import Options
-from .report import TableError, quoted
+from .report import TableError
 from .text import tidy
 from .totals import handle_totals
-from .workbooks import Sheets
 
 
 class EmptySheetError(TableError):
@@ -38,7 +36,6 @@ def clean(grid: Grid, options: Options) -> Grid:
             rows.drop_notes(grid)
         rows.check_lengths(grid, header_row)
     rows.name_columns(grid)
-    options.check_columns([column.name for column in grid.columns])
     handle_totals(grid, options)
     typist = Typist(grid, options)
     for column in grid.columns:
@@ -52,26 +49,3 @@ def clean(grid: Grid, options: Options) -> Grid:
     if not len(grid):
         grid.report.warnings.add("The table has a header but no rows of data.")
     return grid
-
-
-def in_order(sheets: Sheets, wanted: str | int | None) -> Iterator[str | None]:
-    """The names of the sheets, the wanted one first."""
-    names = list(sheets)
-    if wanted is not None:
-        first = _find_sheet(names, wanted)
-        names.remove(first)
-        yield first
-    yield from names
-
-
-def _find_sheet(names: list[str | None], wanted: str | int) -> str | None:
-    if isinstance(wanted, int) and 0 <= wanted < len(names):
-        return names[wanted]
-    text = str(wanted)
-    alike = [name for name in names if name and name.strip().casefold() == text.strip().casefold()]
-    if alike:
-        return text if text in alike else alike[0]
-    listed = quoted((name for name in names if name), 20)
-    raise TableError(
-        f"There is no sheet {wanted!r}. " + (f"The sheets are {listed}." if listed else "The file has none.")
-    )

@@ -29,7 +29,11 @@ from .text import GAP_IN_VALUES, finish_text, mark_gaps, narrow_digits
 
 _BOOLEAN = "(?i)^(?:true|false)$"
 _MOSTLY = 0.6
-_DATE_NAME = re.compile(r"(?<![a-z])(date|datum|fecha|day|timestamp)(?![a-z])|_(at|on)$", re.IGNORECASE)
+_DATE_NAME = re.compile(
+    r"(?<![a-z])(date|datum|fecha|day|timestamp|created|updated|modified|hired|joined|shipped|born|birthday|dob|"
+    r"due|deadline|login)(?![a-z])|(_at|_on|(?-i:Date|At))$",
+    re.IGNORECASE,
+)
 _MARK_NAMES = {".": "point", ",": "comma"}
 
 
@@ -70,6 +74,9 @@ class Typist:
             read = self._as_booleans
         else:
             return False
+        if read == self._as_numbers and self._is_simple(column.cells, start):
+            column.cells = numbers.parse_plain(column.cells)
+            return True
         cells, gaps_step = mark_gaps(column.cells, GAP_IN_VALUES)
         narrow = narrow_digits(cells)
         values = read(narrow, column)
@@ -82,6 +89,14 @@ class Typist:
         column.cells = values
         return True
 
+    def _is_simple(self, cells: Cells, start: Cells) -> bool:
+        """Numbers as a program writes them, which need no comment. One pass over the cells proves it."""
+        if find(start, numbers.SIMPLE, fits=False):
+            return False
+        if self._options.decimal != "," and numbers.decimal_marks(start) == ["."]:
+            return find(cells, numbers.SIMPLE, fits=False) is None
+        return find(cells, numbers.WHOLE, fits=False) is None
+
     def _as_booleans(self, cells: Cells, column: Column) -> Cells | None:
         if find(cells, _BOOLEAN, fits=False) is not None:
             return None
@@ -93,7 +108,7 @@ class Typist:
         if not forced and (code := find(cells, numbers.CODE)):
             self._steps.add(f"kept as text, since a number would spoil codes like {shorten(code)!r}.", name)
             return None
-        if find(cells, numbers.INTEGER, fits=False) is None:
+        if find(cells, numbers.WHOLE, fits=False) is None:
             return numbers.parse_plain(cells)
         plain = find(cells, numbers.PLAIN, fits=False) is None
         if plain and (column.stored_fractions or chosen == "."):
@@ -226,10 +241,10 @@ class Typist:
         if name in self._options.number_columns or name in self._options.date_columns:
             self._steps.add(f"made a gap of {which}, which is no {kind}.", name)
             return True
-        self._warnings.add(
-            f"stays text because of {which}, which is no {kind}. Set {kind}_columns to make such cells gaps.",
-            name,
-        )
+        remedy = f"Set {kind}_columns to make such cells gaps"
+        if position == 0 and not self._grid.named:
+            remedy += f", or header_row={row} if that row holds the names"
+        self._warnings.add(f"stays text because of {which}, which is no {kind}. {remedy}.", name)
         return False
 
     def _check_numbers(self, column: Column) -> None:

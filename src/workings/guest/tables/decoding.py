@@ -19,8 +19,8 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-# What spreadsheets and Windows programs save in. A wider list makes short samples go wrong more often.
-_LEGACY = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "mac_roman"]
+# What spreadsheets save in, besides cp1252. A wider list makes short samples go wrong more often.
+_LEGACY = ["cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "mac_roman"]
 _LEGACY += ["cp932", "gb18030", "cp949", "big5", "euc_jp", "koi8_r"]
 _WESTERN_FALLBACK = "workings-cp1252"
 
@@ -99,7 +99,7 @@ def _detect(path: Path, report: Report) -> tuple[str, str]:
 def _not_utf8(block: bytes, utf8_before: bool, report: Report) -> tuple[str, str]:
     text = block.decode(errors="replace")
     broken = text.count("\ufffd")
-    if utf8_before or len(re.findall(r"[^\x00-\x7f]", text)) > 3 * broken:
+    if utf8_before or len(re.findall(r"[^\x00-\x7f]", text)) > 2 * broken:
         report.warnings.add(
             "The file is UTF-8 with some bytes that are not; read those as cp1252. Set encoding to overrule."
         )

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from .decoding import open_bytes, wide_encoding
 from .delimited import read_delimited
+from .grid import Sheets
 from .options import Options
 from .parquet import read_parquet
 from .records import open_json
 from .report import NotATableError, TableError, quoted, shorten
 from .separators import guess_separator
-from .workbooks import Sheets, open_xls, open_xlsx
+from .workbooks import open_xls, open_xlsx
 
 TABLE_FORMATS = ("csv", "json", "jsonl", "xlsx", "xls", "parquet")
 _TEXT_ENDINGS = {".csv": "csv", ".tsv": "csv", ".psv": "csv", ".tab": "csv", ".json": "json"}
@@ -43,6 +44,8 @@ def identify(path: Path) -> str:
     text = start.decode(encoding or "utf-8", "replace").lstrip("\ufeff")
     if len(start) < 1 << 16 and not text.strip() and (expects_table or ending in (".pdf", *_IMAGE_ENDINGS)):
         raise TableError("The file is empty.")
+    if len(start) < 1 << 16 and expects_table and not text.strip(',;|" \t\r\n'):
+        raise TableError("It holds no data, only separators.")
     if ending in _IMAGE_ENDINGS or ending == ".pdf":
         return "pdf" if ending == ".pdf" else "image"
     if len(_CONTROL.findall(text.encode())) > len(text) / 100 or text.count("\0") > len(text) * 0.9:

@@ -2,7 +2,7 @@
 
 import datetime
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
@@ -43,6 +43,10 @@ class Grid:
     def __len__(self) -> int:
         return len(self.row_numbers)
 
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
     def rows(self, start: int, count: int) -> list[list[Any]]:
         values = [column.cells.slice(start, count).to_pylist() for column in self.columns]
         return [list(row) for row in zip(*values, strict=True)]
@@ -54,6 +58,10 @@ class Grid:
             self.row_numbers = self.row_numbers[~dropped]
             for column in self.columns:
                 column.cells = without(column.cells, dropped)
+
+
+Sheets = dict[str | None, Callable[[], Grid]]
+"""A reader for each table of a file, by name."""
 
 
 class GridBuilder:

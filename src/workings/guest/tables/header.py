@@ -144,9 +144,12 @@ def _is_group_row(row: Row, below: list[Row]) -> bool:
     if len(below) < 2 or not below[0].all_text or "gap" in below[0].kinds:
         return False
     values = value_columns(below[1:])
-    if not values or any(below[0].cells[position] is None for position in values):
+    names = [below[0].cells[position] for position in values]
+    if not names or None in names or (len(names) > 1 and len(set(names)) == 1):
         return False
-    spans = len(row.words) < len(below[0].words) or len(set(row.words)) < len(row.words)
+    # An empty first cell alone proves nothing: row labels often have no name.
+    under = [cell for cell, name in zip(row.cells, below[0].cells, strict=True) if name]
+    spans = None in under[1:] or len(set(row.words)) < len(row.words)
     return spans and _under_header(below[0], below[1:]) is None
 
 
@@ -186,7 +189,9 @@ def _under_header(row: Row, body: list[Row]) -> str | None:
     if all(_RULE.fullmatch(word) for word in row.words):
         return "a ruled line"
     values = value_columns(body)
-    if not row.all_text or not any(row.kinds[position] == "text" for position in values):
+    # A dash stands for no unit, but beside other words it is a gap in a row of data.
+    dashes = bool(values) and len(row.cells) > 1 and set(row.words) <= {"-", "–"}
+    if not row.all_text or not (dashes or any(row.kinds[position] == "text" for position in values)):
         return None
     for position, cell in enumerate(row.cells):
         if cell is None or cell[0] + cell[-1] in ("()", "[]", "--"):

@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .cells import Cells, is_text
-from .cleaning import EmptySheetError, clean, in_order
 from .formats import cause_of, identify, open_tables
 from .grid import Grid
-from .options import options_for
+from .options import options_for, options_from
 from .report import TableError, quoted
+from .sheets import choose_sheet
 
 _PRINTED = 8
 
@@ -55,26 +55,20 @@ def load_table(
 
 
 def read_clean(path: Path, overrides: Mapping[str, Any]) -> Grid:
-    """The chosen sheet, or else the first that has data."""
     options = options_for(path, overrides)
     try:
         with open_tables(path, identify(path), options) as sheets:
-            for name in in_order(sheets, options.sheet):
-                try:
-                    grid = clean(sheets[name](), options)
-                except EmptySheetError:
-                    if options.sheet is None:
-                        continue
-                    raise
-                if options.sheet is None and len(sheets) > 1:
-                    others = quoted((str(other) for other in sheets if other != name), 8)
-                    grid.report.steps.add(f"Read the sheet {name!r}. Set sheet to read another: {others}.")
-                return grid
-        raise EmptySheetError("It holds no data.")
+            name, grid = choose_sheet(sheets, options)
+        # Only this call's names: those in the file's defaults may be of another sheet.
+        options_from(overrides).check_columns(grid.names)
     except (FileNotFoundError, MemoryError):
         raise
     except Exception as error:
         raise TableError(f"Cannot read {path.name}. {cause_of(error)}") from None
+    if options.sheet is None and len(sheets) > 1:
+        others = quoted((str(other) for other in sheets if other != name), 8)
+        grid.report.steps.add(f"Read the sheet {name!r}. Set sheet to read another: {others}.")
+    return grid
 
 
 def to_frame(grid: Grid) -> pd.DataFrame:

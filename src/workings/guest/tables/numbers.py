@@ -35,7 +35,8 @@ def _written(digits: str) -> str:
     return rf"^(?:{before}{_SIGN}?{digits}-?{after}|{before}\({before}{digits}{after}\){after}|{_INFINITY})$"
 
 
-INTEGER = r"^-?\d{1,18}$"
+WHOLE = r"^-?(?:0|[1-9]\d{0,17})$"
+SIMPLE = r"^-?(?:0|[1-9]\d{0,17})(?:\.\d+)?$"
 PLAIN = rf"^(?:[-+]?(?:\d+\.?\d*|\.\d+){_EXPONENT}|{_INFINITY})$"
 WRITTEN = {decimal: _written(_digits(decimal)) for decimal in ".,"}
 NUMBER = f"{PLAIN}|{WRITTEN['.']}|{WRITTEN[',']}"
@@ -59,9 +60,11 @@ def decimal_marks(cells: Cells) -> list[str]:
 
 
 def parse_plain(cells: Cells) -> Cells:
-    if find(cells, r"[^-+\d]|\d{19}") is not None:
+    """Integers where every cell is one, else floats."""
+    try:
+        return convert(cells, lambda text: pc.ascii_ltrim(text, "+").cast(pa.int64()))
+    except pa.ArrowInvalid:
         return convert(cells, lambda text: text.cast(pa.float64()))
-    return convert(cells, lambda text: pc.utf8_ltrim(text, "+").cast(pa.int64()))
 
 
 def parse_written(cells: Cells, decimal: str, plain_too: bool) -> Parsed:

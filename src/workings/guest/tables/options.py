@@ -66,6 +66,10 @@ class Options:
                 raise TableError(f"There is no column {name!r}. The columns are {quoted(names, 20)}.")
 
 
+def options_from(given: Mapping[str, Any]) -> Options:
+    return Options(**_known(given))
+
+
 def options_for(path: Path, overrides: Mapping[str, Any]) -> Options:
     """The file's defaults, and over them the overrides of this call."""
     try:

@@ -34,8 +34,6 @@ def read_parquet(path: Path) -> Grid:
 
 
 def _plain(cells: Cells, name: str, report: Report) -> Cells:
-    if not cells.num_chunks:
-        cells = pa.chunked_array([pa.array([], cells.type)])
     if pa.types.is_dictionary(cells.type):
         cells = cells.cast(cells.type.value_type)
     kind = cells.type

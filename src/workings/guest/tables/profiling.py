@@ -10,16 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .cells import Cells, distinct, is_number, is_text
-from .cleaning import EmptySheetError, clean, in_order
+from .cleaning import clean
 from .documents import describe_document
 from .formats import TABLE_FORMATS, cause_of, identify, open_tables
 from .grid import Column, Grid
 from .options import Options, options_for
 from .report import NotATableError, shorten
+from .sheets import choose_sheet
 
 MAX_SHEETS, MAX_SHEET_NAMES = 12, 100
 MAX_COLUMNS, MAX_COLUMNS_OF_LATER_SHEETS = 100, 30
-MAX_DISTINCT = 10_000
+MAX_DISTINCT, MAX_NAME = 10_000, 200
 FIRST_ROWS, FIRST_ROW_COLUMNS = 3, 30
 ALL_LABELS, EXAMPLES = 8, 3
 
@@ -46,33 +47,21 @@ def profile(path: str | os.PathLike[str], **overrides: Any) -> dict[str, Any]:
 
 
 def _tables(path: Path, file_format: str, options: Options) -> dict[str, Any]:
-    tables: list[dict[str, Any]] = []
-    empty, others = [], []
     with open_tables(path, file_format, options) as sheets:
-        for name in in_order(sheets, options.sheet):
-            if len(tables) + len(empty) >= MAX_SHEETS and tables:
-                others.append(shorten(str(name)))
-                continue
-            sheet = {"sheet": name and shorten(name, 200)}
+        chosen, grid = choose_sheet(sheets, options)
+        options.check_columns(grid.names)
+        tables = [{"sheet": chosen and shorten(chosen, MAX_NAME)} | _table(grid, MAX_COLUMNS)]
+        del grid
+        others = [name for name in sheets if name != chosen]
+        for name in others[: MAX_SHEETS - 1]:
             try:
-                width = MAX_COLUMNS_OF_LATER_SHEETS if tables else MAX_COLUMNS
-                tables.append(sheet | _table(clean(sheets[name](), options), width))
-            except EmptySheetError as error:
-                if options.sheet is not None and not tables:
-                    raise
-                empty.append(sheet | {"error": str(error)})
+                table = _table(clean(sheets[name](), options), MAX_COLUMNS_OF_LATER_SHEETS)
             except Exception as error:
-                # The first sheet is the one that code gets. A bad later one does not spoil it.
-                if not tables:
-                    raise
-                tables.append(sheet | {"error": cause_of(error)})
-    if not tables:
-        raise EmptySheetError("It holds no data.")
-    return {
-        "kind": "table",
-        "tables": (tables + empty)[:MAX_SHEETS],
-        "other_sheets": others[:MAX_SHEET_NAMES],
-    }
+                # The chosen sheet is the one that code gets. A bad later one does not spoil it.
+                table = {"error": cause_of(error)}
+            tables.append({"sheet": shorten(str(name), MAX_NAME)} | table)
+    unread = [shorten(str(name)) for name in others[MAX_SHEETS - 1 : MAX_SHEET_NAMES]]
+    return {"kind": "table", "tables": tables, "other_sheets": unread}
 
 
 def _table(grid: Grid, width: int) -> dict[str, Any]:
@@ -94,7 +83,7 @@ def _table(grid: Grid, width: int) -> dict[str, Any]:
 
 def _column(column: Column) -> dict[str, Any]:
     cells, kind = column.cells, _type_of(column.cells)
-    summary = {"name": shorten(column.name, 200), "type": kind, "gaps": cells.null_count}
+    summary = {"name": shorten(column.name, MAX_NAME), "type": kind, "gaps": cells.null_count}
     summary |= {"distinct": None, "min": None, "max": None}
     values = None if kind in ("other", "empty") else distinct(cells, MAX_DISTINCT)
     if values is not None:

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from .decoding import open_text
-from .grid import BATCH_ROWS, Grid, GridBuilder, check_size
+from .grid import BATCH_ROWS, Grid, GridBuilder, Sheets, check_size
 from .options import Options
 from .report import NotATableError, Report, TableError
-from .workbooks import Sheets
 
 MAX_DEPTH = 6
 """Objects are spread over columns down to this level. Deeper ones stay as JSON text."""
@@ -57,7 +56,8 @@ def _parse_lines(lines: Iterable[str]) -> Iterator[Any]:
 
 def _parse_documents(text: str) -> list[Any]:
     """One value, or several in a row as logs and jq write them."""
-    decoder, documents, position = json.JSONDecoder(), [], 0
+    decoder, position = json.JSONDecoder(), 0
+    documents: list[Any] = []
     while True:
         while position < len(text) and text[position].isspace():
             position += 1
@@ -164,7 +164,7 @@ def _flatten(record: dict[str, Any], report: Report, depth: int = 1) -> dict[str
     if depth == MAX_DEPTH or dict not in map(type, record.values()):
         return record
     report.steps.add("Spread nested objects over columns named outer.inner.")
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         inner = _flatten(value, report, depth + 1) if isinstance(value, dict) else {}
         spread = {f"{key}.{name}": item for name, item in inner.items()}

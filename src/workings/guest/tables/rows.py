@@ -32,7 +32,10 @@ def drop_empty_rows(grid: Grid) -> None:
     empty = empty_rows(grid)
     # Between the values of a single column, an empty line is how a gap is written.
     if len(grid.columns) == 1 and not empty.all():
-        empty[: len(empty) - int(np.argmin(empty[::-1]))] = False
+        end = len(empty) - int(np.argmin(empty[::-1]))
+        if gaps := int(empty[:end].sum()):
+            grid.report.steps.add(f"Read {counted(gaps, 'empty line')} in the only column as a gap.")
+        empty[:end] = False
     if empty.any():
         grid.report.steps.add(f"Dropped {counted(int(empty.sum()), 'empty row')}.")
         grid.drop(empty)
@@ -76,7 +79,7 @@ def drop_notes(grid: Grid) -> None:
 
 
 def _is_narrow(row: Row, width: int) -> bool:
-    if row.kinds[0] != "text" or width < 2:
+    if row.kinds[0] != "text" or (width < 2 and row.words[0] != "```"):
         return False
     return len(row.words) == 1 or (len(row.words) == 2 and row.words[0].endswith(":") and width > 2)
 

@@ -1,6 +1,5 @@
 """Tidies text cells, and tells which of them stand for a gap."""
 
-import re
 import unicodedata
 from typing import Literal
 
@@ -19,6 +18,7 @@ GAP_IN_VALUES = (
 )
 """Wider: among numbers or dates these can mean nothing else. Among words, None or - may be an answer."""
 _LABELS = 500
+_TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
 
 
 def tidy(cells: Cells) -> tuple[Cells, list[str]]:
@@ -32,6 +32,9 @@ def tidy(cells: Cells) -> tuple[Cells, list[str]]:
         else:
             done["trimmed spaces around values."] = None
         if not _is_ascii(trimmed):
+            if pc.any(pc.match_substring(trimmed, "\xa0")).as_py():
+                done["made no-break spaces ordinary ones."] = None
+                trimmed = pc.replace_substring(trimmed, "\xa0", " ")
             composed = _normalised(trimmed, r"[\p{Mn}\x{1160}-\x{11ff}]", "NFC")
             if not composed.equals(trimmed):
                 done["joined accents to their letters (Unicode NFC)."] = None
@@ -80,7 +83,8 @@ def finish_text(column: Column, report: Report) -> None:
 
 
 def _bare(label: str) -> str:
-    return re.sub(r"\s+", " ", unicodedata.normalize("NFKC", label).casefold()).rstrip(".")
+    plain = unicodedata.normalize("NFKC", label).casefold().translate(_TYPOGRAPHY)
+    return " ".join(plain.split()).rstrip(".")
 
 
 def _is_ascii(text: Array) -> bool:

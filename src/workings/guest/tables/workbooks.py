@@ -5,17 +5,16 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from .decoding import check_unpacked
-from .grid import Grid, GridBuilder
+from .grid import Grid, GridBuilder, Sheets
 from .report import Report, TableError
 
-Sheets = dict[str | None, Callable[[], Grid]]
 _BATCH_ROWS = 2000
 _MAX_ROWS = 1 << 20  # Excel's own limit
 _UNCOMPUTED = re.compile(rb'<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
