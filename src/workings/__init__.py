@@ -1,0 +1,66 @@
+"""A self-hosted code interpreter for AI agents that shows its workings.
+
+All that is exported here is public and kept for good.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+__all__ = [
+    "Agent",
+    "Artifact",
+    "AsyncSandbox",
+    "Budget",
+    "Cell",
+    "CellError",
+    "Claim",
+    "ConfigError",
+    "InputError",
+    "IsolationError",
+    "LimitError",
+    "Limits",
+    "Model",
+    "ModelError",
+    "NotFoundError",
+    "Run",
+    "RunUsage",
+    "Sandbox",
+    "SandboxError",
+    "SandboxInfo",
+    "StoreError",
+    "WorkingsError",
+    "ask",
+    "register_secret",
+]
+
+if TYPE_CHECKING:
+    from workings.agent import Agent, Budget, Run, RunUsage, ask
+    from workings.errors import (
+        ConfigError,
+        InputError,
+        IsolationError,
+        LimitError,
+        ModelError,
+        NotFoundError,
+        SandboxError,
+        StoreError,
+        WorkingsError,
+    )
+    from workings.grading.audit import Claim
+    from workings.models import Model
+    from workings.sandbox import Artifact, AsyncSandbox, Cell, CellError, Limits, Sandbox, SandboxInfo
+    from workings.trace.redaction import register_secret
+else:
+    # Lightest first: a name is imported on first use, so that the command starts quickly.
+    _HOMES = ("errors", "sandbox", "trace.redaction", "models", "grading.audit", "agent")
+
+    def __getattr__(name: str) -> object:
+        if name in __all__:
+            for home in _HOMES:
+                if found := getattr(importlib.import_module(f"workings.{home}"), name, None):
+                    globals()[name] = found
+                    return found
+        raise AttributeError(f"module 'workings' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -39,6 +39,11 @@ class SandboxError(WorkingsError):
 class IsolationError(SandboxError):
     """No jail could be set up on this machine, so nothing ran."""
 
+    def __init__(self, message: str, causes: dict[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.causes = causes or {}
+        """Why each back end that was tried does not work."""
+
 
 class ModelError(WorkingsError):
     """The model could not be loaded or did not answer."""

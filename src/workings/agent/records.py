@@ -37,12 +37,11 @@ class Run:
     usage: RunUsage
 
     def to_json(self) -> dict[str, Any]:
-        described = ("name", "media_type", "sha256", "size", "kind", "saved_as")
         return {
             "status": self.status,
             "answer": self.answer,
             "claims": [claim.to_json() for claim in self.claims],
-            "artifacts": [{key: getattr(item, key) for key in described} for item in self.artifacts],
+            "artifacts": [item.to_json() for item in self.artifacts],
             "trace_id": self.trace_id,
             "conversation_id": self.conversation_id,
             "usage": asdict(self.usage),

@@ -1,9 +1,7 @@
 """An agent at a terminal: what `workings ask` and `workings chat` have in common."""
 
-import os
 import sys
 from collections.abc import Sequence
-from datetime import datetime
 from pathlib import Path
 from typing import Self
 
@@ -15,15 +13,13 @@ from workings.cli.answer_view import show_run
 from workings.cli.options import AgentFlags, BudgetFlags, SandboxFlags
 from workings.cli.output import print_json, safe
 from workings.cli.progress import Progress
-from workings.cli.saving import save_files
+from workings.cli.saving import check_writable, new_folder, save_artifacts
 from workings.errors import InputError, NotFoundError
 from workings.models.resolve import parse_model
 from workings.sandbox import AsyncSandbox, run_sync
 from workings.sandbox.profile import parse_load_options
 from workings.settings import load_settings
 from workings.store import open_store
-
-_DEFAULT_OUT = Path("workings-out")
 
 
 class Desk:
@@ -32,7 +28,7 @@ class Desk:
             model=flags.model, local_only=flags.local_only or None, isolation=sandbox.isolation
         )
         parse_model(settings.model, settings)  # a chat should not wait for its first question to say this
-        _check_writable(flags.out or _DEFAULT_OUT)
+        check_writable(flags.out)
         self._out = flags.out
         self._as_json = as_json
         self._read_options = parse_load_options(flags.read or ())
@@ -86,24 +82,20 @@ class Desk:
         run_sync(self._box.close())
 
     def _deliver(self, run: Run) -> None:
-        files = {item.name for item in run.artifacts if item.kind == "file"}
-        wanted = [item for item in run.artifacts if item.saved_as not in files]
-        saved: list[Path] = []
+        saved: dict[str, Path] = {}
         try:
-            if wanted:
-                self._out = self._out or _DEFAULT_OUT / f"{datetime.now():%Y-%m-%d-%H%M%S}-{run.trace_id[:6]}"
-                saved = save_files([(item.name, item.open) for item in wanted], self._out)
+            self._out = self._out or new_folder(run.trace_id)
+            saved = save_artifacts(run.artifacts, self._out)
         finally:  # a full disk must not cost the user the answer too
             if self._as_json:
-                paths = {item.name: str(path) for item, path in zip(wanted, saved, strict=False)}
                 result = run.to_json()
                 result["artifacts"] = [
-                    item | {"path": paths.get(item["name"])} for item in result["artifacts"]
+                    item | {"path": saved.get(item["name"])} for item in result["artifacts"]
                 ]
                 print_json(result)
                 sys.stdout.flush()
             else:
-                show_run(run, saved)
+                show_run(run, list(saved.values()))
 
 
 def tell(text: str) -> None:
@@ -124,16 +116,3 @@ def read_line(prompt: str) -> str | None:
         return None
     except UnicodeDecodeError as error:
         raise InputError(f"The input is not {error.encoding} text.") from error
-
-
-def _check_writable(folder: Path) -> None:
-    """Now, rather than after the work is done. The folder itself is made only when there is a file for it."""
-    existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
-    if not existing.is_dir():
-        raise InputError(
-            f"Cannot save files in {folder}: {existing} is not a folder. Name another with --out."
-        )
-    if not os.access(existing, os.W_OK | os.X_OK):
-        raise InputError(
-            f"Cannot save files in {folder}: {existing} is not writable. Name another with --out."
-        )

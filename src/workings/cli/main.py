@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from workings.cli import ask, chat, inspect, traces
+from workings.cli import ask, chat, doctor, execute, inspect, traces
 from workings.errors import WorkingsError
 
 app = typer.Typer(
@@ -16,9 +16,11 @@ app = typer.Typer(
 )
 app.command()(ask.ask)
 app.command()(chat.chat)
+app.command("exec")(execute.execute)
 app.command()(inspect.inspect)
 app.command()(traces.traces)
 app.command()(traces.show)
+app.command()(doctor.doctor)
 
 
 def main() -> None:

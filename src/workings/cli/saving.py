@@ -2,17 +2,48 @@
 
 import filecmp
 import itertools
+import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from workings.errors import InputError
 
+if TYPE_CHECKING:
+    from workings.sandbox import Artifact
+
 _NOT_IN_A_NAME = re.compile('[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff:*?"<>|]')
 _NAME_BYTES = 240
+_DEFAULT_OUT = Path("workings-out")
+
+
+def new_folder(trace_id: str) -> Path:
+    return _DEFAULT_OUT / f"{datetime.now():%Y-%m-%d-%H%M%S}-{trace_id[:6]}"
+
+
+def check_writable(folder: Path | None) -> None:
+    """Now, rather than after the work is done. The folder itself is made only when there is a file for it."""
+    folder = folder or _DEFAULT_OUT
+    existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not existing.is_dir():
+        raise InputError(
+            f"Cannot save files in {folder}: {existing} is not a folder. Name another with --out."
+        )
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise InputError(
+            f"Cannot save files in {folder}: {existing} is not writable. Name another with --out."
+        )
+
+
+def save_artifacts(artifacts: Sequence["Artifact"], folder: Path) -> dict[str, Path]:
+    """Each one's path by its name. A figure that the code saved as a file is not saved twice."""
+    files = {item.name for item in artifacts if item.kind == "file"}
+    wanted = {item.name: item.open for item in artifacts if item.saved_as not in files}
+    return dict(zip(wanted, save_files(wanted.items(), folder), strict=True))
 
 
 def save_files(files: Iterable[tuple[str, Callable[[], IO[bytes]]]], folder: Path) -> list[Path]:

@@ -53,7 +53,7 @@ def prepare() -> None:
             _saved_as[figure] = os.path.abspath(os.fsdecode(fname))
 
     plt.show = lambda *arguments, **keywords: show_all()
-    Figure.show = lambda figure, warn=True: show(figure)  # type: ignore[method-assign, assignment, misc]
+    Figure.show = lambda figure, warn=True: show(figure)  # type: ignore[method-assign, assignment]
     Figure.savefig = savefig  # type: ignore[method-assign, assignment]
 
     installed = {font.name for font in font_manager.fontManager.ttflist}
@@ -63,7 +63,7 @@ def prepare() -> None:
         return
     paths = [font_manager.findfont(font_manager.FontProperties(family=[name])) for name in fallbacks]
     # Added at the look-up, since styles and seaborn's themes overwrite a list kept in rcParams.
-    font_manager.FontManager._find_fonts_by_props = lambda *arguments, **keywords: [  # type: ignore[attr-defined]
+    font_manager.FontManager._find_fonts_by_props = lambda *arguments, **keywords: [  # type: ignore[method-assign]
         *find_fonts(*arguments, **keywords),
         *paths,
     ]

@@ -114,6 +114,8 @@ class Session:
         """Undoes what an earlier cell may have left redirected, closed or ignored."""
         signal.signal(signal.SIGINT, self._interrupt)
         for fd, name in enumerate(("stdin", "stdout", "stderr")):
+            # Dropped first: collecting a cell's own wrapper closes the stream beneath it.
+            setattr(sys, name, None)
             stream = self._streams.get(name)
             if stream is None:
                 os.dup2(fd, self._fd + 1 + fd, inheritable=False)

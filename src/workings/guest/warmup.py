@@ -10,6 +10,8 @@ import warnings
 from . import figures
 
 _PRELOADED = ("numpy", "numpy.random", "pandas", "scipy.linalg", "matplotlib.pyplot", "PIL.Image")
+# Python rewrites a function's bytecode once it is hot; done here, those pages stay shared.
+_REHEARSALS = 10
 
 
 def warm() -> None:
@@ -20,7 +22,7 @@ def warm() -> None:
             importlib.import_module(name)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        for step in (_set_table_display, rehearse, rehearse, figures.prepare, _draw):
+        for step in (_set_table_display, figures.prepare, _draw, *[rehearse] * _REHEARSALS):
             with contextlib.suppress(ImportError):
                 step()
 

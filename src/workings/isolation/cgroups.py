@@ -93,7 +93,7 @@ def _is_unified(folder: Path) -> bool:
 
 @functools.cache
 def _parents() -> dict[str, Path]:
-    parents = {}
+    parents: dict[str, Path] = {}
     with contextlib.suppress(OSError):
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             _, names, path = line.split(":", 2)

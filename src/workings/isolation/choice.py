@@ -40,7 +40,7 @@ class Backends:
     async def launch(self, placement: Placement, limits: Limits) -> Jail:
         if sys.platform != "linux":
             raise IsolationError("Sandboxes need Linux. Nothing was run.")
-        causes = []
+        causes = {}
         for name in BACKENDS if placement.isolation == "auto" else (placement.isolation,):
             key = (name, placement.python)
             if key not in self._refusals:
@@ -56,10 +56,12 @@ class Backends:
                 else:
                     self._proven.add(key)
                     return jail
-            causes.append(f"{name}: {self._refusals[key]}")
+            causes[name] = self._refusals[key]
+        listed = "; ".join(f"{name}: {cause}" for name, cause in causes.items())
         raise IsolationError(
-            f"No sandbox can be set up here, so nothing was run ({'; '.join(causes)}). "
-            "`workings doctor` says how to mend it."
+            f"No sandbox can be set up here, so nothing was run ({listed}). "
+            "`workings doctor` says how to mend it.",
+            causes,
         )
 
     async def close(self) -> None:

@@ -10,7 +10,7 @@ import contextlib
 import os
 import threading
 from collections.abc import Coroutine
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from workings.errors import SandboxError
 from workings.isolation.choice import Backends
@@ -70,11 +70,11 @@ async def in_background(coroutine: Coroutine[Any, Any, T]) -> T:
                 await outcome
 
 
-class _Job:
+class _Job(Generic[T]):
     """Like `run_coroutine_threadsafe`, but a cancelled job's outcome is ready only once it has really ended."""
 
-    def __init__(self, coroutine: Coroutine[Any, Any, Any]) -> None:
-        self.outcome: concurrent.futures.Future[Any] = concurrent.futures.Future()
+    def __init__(self, coroutine: Coroutine[Any, Any, T]) -> None:
+        self.outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
         self.outcome.set_running_or_notify_cancel()
         self._loop = background().loop
         self._loop.call_soon_threadsafe(self._start, coroutine)
@@ -83,10 +83,10 @@ class _Job:
         # Twice deferred, so that the task has begun and can run its own clean-up.
         self._loop.call_soon_threadsafe(self._loop.call_soon, lambda: self._task.cancel())
 
-    def _start(self, coroutine: Coroutine[Any, Any, Any]) -> None:
+    def _start(self, coroutine: Coroutine[Any, Any, T]) -> None:
         self._task = self._loop.create_task(self._report(coroutine))
 
-    async def _report(self, coroutine: Coroutine[Any, Any, Any]) -> None:
+    async def _report(self, coroutine: Coroutine[Any, Any, T]) -> None:
         try:
             self.outcome.set_result(await coroutine)
         except BaseException as error:  # SystemExit from a callback would otherwise stop the loop

@@ -40,7 +40,12 @@ class AsyncSandbox:
     """
 
     def __init__(
-        self, *, limits: Limits | None = None, isolation: str | None = None, trace: bool = False
+        self,
+        *,
+        limits: Limits | None = None,
+        isolation: str | None = None,
+        trace: bool = False,
+        _title: str = "Sandbox",
     ) -> None:
         settings = load_settings(isolation=isolation)
         self.id = os.urandom(8).hex()
@@ -51,7 +56,9 @@ class AsyncSandbox:
         if trace:
             from workings.store import open_store
 
-            self._root = Recorder(open_store(settings)).start("sandbox", "sandbox", parent=current_span())
+            self._root = Recorder(open_store(settings)).start(
+                "sandbox", "sandbox", {keys.INPUT: _title}, parent=current_span()
+            )
 
     @property
     def workdir(self) -> str:

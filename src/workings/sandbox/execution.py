@@ -97,7 +97,7 @@ class Executor:
             error = _with_note(error, _STATE_LOST)
         fetched = Fetched()
         with contextlib.suppress(GuestLost):
-            fetched = await self._mirror.update(channel, done and done.files)
+            fetched = await self._mirror.update(channel, done.files if done else None)
         succeeded = status == "ok" and done is not None and done.result is not None
         return Cell(
             id=job.id,

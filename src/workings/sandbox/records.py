@@ -31,6 +31,9 @@ class Artifact:
         """The same bytes as a file, for content too large to hold in memory."""
         return self._snapshot.open()
 
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_snapshot"}
+
 
 @dataclass(frozen=True)
 class CellError:

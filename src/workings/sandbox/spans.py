@@ -47,7 +47,7 @@ async def end_execution(span: "LiveSpan", cell: Cell) -> None:
     if cell.error:
         span.set({keys.ERROR_TYPE: cell.error.name, keys.ERROR_TRACEBACK: cell.error.traceback})
     await add_artifacts(span, cell.artifacts, "output")
-    span.end(cell.error and cell.error.message)
+    span.end(cell.error.message if cell.error else None)
 
 
 async def add_artifacts(

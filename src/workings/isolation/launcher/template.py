@@ -1,7 +1,6 @@
 """The warm process that forks a sandbox for each request of the host. It never sees code or data."""
 
 import contextlib
-import gc
 import json
 import os
 import select
@@ -9,6 +8,8 @@ import signal
 import socket
 from collections.abc import Callable
 from typing import Any
+
+from . import heap
 
 Guest = Callable[[socket.socket, int, Callable[[], None], dict[str, Any]], None]
 _THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
@@ -24,9 +25,7 @@ def serve(plan: dict[str, Any], backend: Any, guest: Guest) -> None:
             "a library started a thread when it was imported, so the template cannot fork safely"
         )
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    # Frozen objects are never visited by the collector, so their pages stay shared.
-    gc.collect()
-    gc.freeze()
+    heap.prepare_to_fork()
     waiting = select.poll()
     for fd in (control.fileno(), lifeline):
         waiting.register(fd, select.POLLIN)

@@ -1,0 +1,112 @@
+"""Our sandbox beside a Jupyter kernel, which has no isolation, in one run.
+
+.venv/bin/python benchmarks/sandbox.py
+"""
+
+import contextlib
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+
+import psutil
+from jupyter_client.manager import KernelManager
+
+from workings import Sandbox
+
+FIRST_CELL = (
+    "import pandas as pd, scipy.linalg, matplotlib.pyplot\n"
+    "int(pd.DataFrame({'key': ['x', 'y', 'x'], 'n': [1, 2, 3]}).groupby('key').n.sum().max())"
+)
+STARTS, TRIPS, LIVE = 9, 500, 8
+
+
+class Ours:
+    def __init__(self, **options):
+        self.box = Sandbox(**options)
+
+    def run(self, code):
+        return self.box.run(code).value
+
+    def close(self):
+        self.box.close()
+
+
+class Jupyter:
+    def __init__(self):
+        self.manager = KernelManager()
+        self.manager.start_kernel(stderr=subprocess.DEVNULL)
+        self.client = self.manager.client()
+        self.client.start_channels()
+        self.client.wait_for_ready(timeout=60)
+
+    def run(self, code):
+        results = []
+        self.client.execute_interactive(code, output_hook=lambda message: results.append(message["content"]))
+        return next(result["data"]["text/plain"] for result in results if "data" in result)
+
+    def close(self):
+        self.client.stop_channels()
+        self.manager.shutdown_kernel(now=True)
+
+
+def started(kind, **options):
+    session = kind(**options)
+    assert session.run(FIRST_CELL) == "4"
+    return session
+
+
+def first_result_ms(kind, starts=STARTS, **options):
+    times = []
+    for _ in range(starts):
+        time.sleep(0.3)  # lets the last one's tear-down, and any forking ahead, finish
+        began = time.perf_counter()
+        with contextlib.closing(started(kind, **options)):
+            times.append(time.perf_counter() - began)
+    return statistics.median(times) * 1000
+
+
+def round_trip_ms(kind, **options):
+    times = []
+    with contextlib.closing(started(kind, **options)) as session:
+        for _ in range(TRIPS):
+            began = time.perf_counter()
+            assert session.run("1 + 1") == "2"
+            times.append(time.perf_counter() - began)
+    return statistics.median(times) * 1000
+
+
+def family_mb():
+    """The proportional set size of this process and all that it has started."""
+    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    return sum(process.memory_full_info().pss for process in family) / 2**20
+
+
+def one_more_mb(kind):
+    with contextlib.ExitStack() as live:
+        live.callback(started(kind).close)
+        before = family_mb()
+        for _ in range(LIVE):
+            live.callback(started(kind).close)
+        return (family_mb() - before) / LIVE
+
+
+def report(label, ours, theirs):
+    print(f"{label:<46}{ours:>10.2f}{theirs:>10.2f}{theirs / ours:>8.1f}x", flush=True)
+
+
+def main():
+    print(f"Template start, once a program: {first_result_ms(Ours, starts=1):.0f} ms\n")
+    print(f"{'Medians':<46}{'workings':>10}{'Jupyter':>10}{'ratio':>9}")
+    report("New sandbox to first pandas result, ms", first_result_ms(Ours), first_result_ms(Jupyter))
+    jupyter_trip = round_trip_ms(Jupyter)
+    report("Trivial cell, round trip, ms", round_trip_ms(Ours), jupyter_trip)
+    report("  the same with its span stored", round_trip_ms(Ours, trace=True), jupyter_trip)
+    report("One more live sandbox, MB", one_more_mb(Ours), one_more_mb(Jupyter))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["WORKINGS_HOME"] = home
+        main()

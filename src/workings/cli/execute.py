@@ -1,0 +1,88 @@
+"""`workings exec`."""
+
+import io
+import sys
+import tokenize
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from workings.cli.options import SandboxFlags, grouped
+from workings.cli.output import JsonFlag, print_json, safe
+from workings.errors import InputError
+
+if TYPE_CHECKING:
+    from workings.sandbox import Cell
+
+_MAX_SCRIPT_BYTES = 8 << 20
+
+
+@grouped
+def execute(
+    script: Annotated[
+        str, typer.Argument(metavar="SCRIPT", help="Python, a .sh file, or - for standard input.")
+    ],
+    files: Annotated[list[str] | None, typer.Argument(metavar="FILE", help="Files or folders.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Where charts and files go. Default: a new folder in ./workings-out.")
+    ] = None,
+    as_json: JsonFlag = False,
+    *,
+    sandbox: SandboxFlags,
+) -> None:
+    """Run a script in a sandbox, with no model."""
+    from workings.agent.inputs import find_inputs
+    from workings.cli.saving import check_writable, new_folder, save_artifacts
+    from workings.sandbox import Sandbox
+
+    code = _read_script(script)
+    limits = sandbox.limits()
+    inputs = find_inputs(files or (), limits)
+    check_writable(out)
+    with Sandbox(limits=limits, isolation=sandbox.isolation, trace=True, _title=f"exec {script}") as box:
+        for name, path in inputs.items():
+            box.upload(path, name)
+        cell = (box.shell if script.endswith(".sh") else box.run)(code, on_output=None if as_json else _echo)
+    assert box.trace_id
+    saved = save_artifacts(cell.artifacts, out or new_folder(box.trace_id))
+    if as_json:
+        print_json(_described(cell, saved) | {"trace_id": box.trace_id})
+    else:
+        _show_ending(cell, saved)
+    raise typer.Exit(0 if cell.ok else 1)
+
+
+def _read_script(script: str) -> str:
+    try:
+        with sys.stdin.buffer if script == "-" else open(script, "rb") as file:
+            data = file.read(_MAX_SCRIPT_BYTES + 1)
+        if len(data) > _MAX_SCRIPT_BYTES:
+            raise InputError(f"{script} is larger than a script may be, {_MAX_SCRIPT_BYTES >> 20} MB.")
+        utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+        encoding = "utf-16" if utf16 else tokenize.detect_encoding(io.BytesIO(data).readline)[0]
+        return data.decode(encoding).replace("\r\n", "\n")
+    except OSError as error:
+        raise InputError(f"Cannot read {script}: {error.strerror}.") from error
+    except (SyntaxError, UnicodeError):
+        raise InputError(f"{script} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _echo(stream: str, text: str) -> None:
+    target = sys.stdout if stream == "stdout" else sys.stderr
+    # A pipe or a file gets the script's output as it is; a terminal must not act on it.
+    print(safe(text) if target.isatty() else text, end="", file=target, flush=True)
+
+
+def _show_ending(cell: "Cell", saved: dict[str, Path]) -> None:
+    if cell.value is not None:
+        _echo("stdout", cell.value + "\n")
+    if cell.error:
+        _echo("stderr", cell.error.traceback or f"{cell.error.name}: {cell.error.message}\n")
+    for path in saved.values():
+        _echo("stderr", f"Saved {path}\n")
+
+
+def _described(cell: "Cell", saved: dict[str, Path]) -> dict[str, Any]:
+    artifacts = [item.to_json() | {"path": saved.get(item.name)} for item in cell.artifacts]
+    return vars(cell) | {"artifacts": artifacts}

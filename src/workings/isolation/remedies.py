@@ -1,0 +1,28 @@
+"""What to change on a machine where a back end does not work."""
+
+import contextlib
+import sys
+from pathlib import Path
+
+
+def remedy(backend: str, cause: str) -> str:
+    if sys.platform != "linux":
+        return "Use a Linux machine or virtual machine."
+    if "libseccomp" in cause:
+        return ""
+    if _setting("kernel/apparmor_restrict_unprivileged_userns") == "1":
+        return "AppArmor restricts user namespaces: `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`."
+    if _setting("kernel/unprivileged_userns_clone") == "0":
+        return "Allow user namespaces: `sudo sysctl kernel.unprivileged_userns_clone=1`."
+    if _setting("user/max_user_namespaces") == "0":
+        return "Allow user namespaces: `sudo sysctl user.max_user_namespaces=15000`."
+    return (
+        "A container or a service manager may forbid namespaces. In Docker, run as an ordinary user with "
+        "`--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`."
+    )
+
+
+def _setting(name: str) -> str | None:
+    with contextlib.suppress(OSError):
+        return Path("/proc/sys", name).read_text().strip()
+    return None

@@ -1,0 +1,48 @@
+"""`workings exec` and `workings doctor`."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from support.scripts import run_here, stored
+
+
+@pytest.fixture
+def workings(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    return lambda *arguments: run_here(monkeypatch, capsys, [sys.executable, "-m", "workings", *arguments])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_script_reads_its_files_and_its_results_are_saved(workings, encoding):
+    Path("n.txt").write_text("21")
+    script = "n = int(open('n.txt').read())\r\nprint('é', n * 2)\r\nopen('out.txt', 'w').write('x');\r\n"
+    Path("double.py").write_bytes(script.encode(encoding))
+    done = workings("exec", "double.py", "n.txt", "--out", "results")
+    assert (done.returncode, done.stdout, Path("results/out.txt").read_text()) == (0, "é 42\n", "x")
+
+
+def test_a_failing_script_exits_with_1_and_is_traced(workings):
+    Path("fail.sh").write_text("echo trying; exit 3")
+    done = workings("exec", "fail.sh", "--json")
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["status"], result["exit_code"], result["stdout"]) == (
+        1,
+        "error",
+        3,
+        "trying\n",
+    )
+    assert [span.kind for span in stored(result["trace_id"]).spans] == ["sandbox", "execution"]
+
+
+def test_a_missing_script_exits_with_2(workings):
+    done = workings("exec", "absent.py")
+    assert done.returncode == 2 and "Cannot read absent.py" in done.stderr
+
+
+def test_doctor_reports_the_isolation_that_would_be_used(workings):
+    done = workings("doctor", "--json")
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["isolation"]) == (0, "namespaces")
+    assert {"isolation", "libraries", "store", "model"} == {finding["part"] for finding in report["findings"]}
