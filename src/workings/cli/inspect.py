@@ -48,7 +48,7 @@ def inspect(
         raise InputError(f"{safe(file)} is a folder." if file.is_dir() else f"There is no file {safe(file)}.")
     if out is not None:
         _check_target(out, file)
-    profile, cleaned = asyncio.run(_read_in_sandbox(file, options, out and out.suffix.lower()))
+    profile, cleaned = asyncio.run(_read_in_sandbox(file, options, out.suffix.lower() if out else None))
     if as_json:
         print_json(profile.to_json())
     if profile.error:

@@ -104,7 +104,9 @@ def _not_utf8(block: bytes, utf8_before: bool, report: Report) -> tuple[str, str
             "The file is UTF-8 with some bytes that are not; read those as cp1252. Set encoding to overrule."
         )
         return "utf-8", _WESTERN_FALLBACK
-    words = [word for word in re.split(rb"[\r\n\t,;\"]", block) if not word.isascii()][:2000]
+    # Each once: to the detector, one value repeated down a column looks like noise.
+    fields = dict.fromkeys(re.split(rb"[\r\n\t,;\"]", block))
+    words = [word for word in fields if not word.isascii()][:2000]
     encoding = _legacy_encoding(b" ".join(words))
     report.warnings.add(
         f"The file is not UTF-8; guessed {encoding}, which gives "

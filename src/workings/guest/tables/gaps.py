@@ -43,7 +43,5 @@ def _filled(cells: Cells, method: str) -> Cells:
         return cells.fill_null(0)
     series = cells.to_pandas()
     if method == "interpolate":
-        series = series.interpolate(limit_area="inside")
-    else:
-        series = series.fillna(series.agg(method))
-    return pa.chunked_array([pa.array(series, from_pandas=True)])
+        return pa.chunked_array([pa.array(series.interpolate(limit_area="inside"), from_pandas=True)])
+    return pa.chunked_array([pa.array(series.fillna(series.agg(method)), from_pandas=True)])
