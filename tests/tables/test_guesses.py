@@ -29,6 +29,8 @@ def test_another_column_settles_the_order(load):
         (["13/01/2024", "01/13/2024"], "day first in '13/01/2024' but second"),
         (["2024-01-30", "2024-02-30"], "'2024-02-30' (row 3)"),
         (["$5", "€6"], "mixes the units '$', '€'"),
+        (["1%", "2%", "1e-3%"], "'1e-3%' (row 4)"),
+        (["5 m2", "6 m3"], "mixes the units 'm2', 'm3'"),
         (["5%", "6"], "mixes the units"),
         (["1", "2", "about 3"], "'about 3' (row 4)"),
         (["1.5", "2.25", "3,5"], "'3,5' (row 4)"),
@@ -72,6 +74,10 @@ def test_real_numbers_are_not_ambiguous(load):
 )
 def test_codes_and_words_are_left_alone(load, cells):
     assert list(load("x,y\n" + "".join(f"{cell},a\n" for cell in cells)).x) == cells
+
+
+def test_the_point_of_a_currency_is_not_decimal(load):
+    assert list(load("x,y\nRs.600,a\nRs. 12.50,b\n").x) == [600, 12.5]
 
 
 def test_long_ids_survive_a_gap(load):
@@ -132,6 +138,7 @@ def test_total_as_a_category_is_kept(load):
         ("Report,Sales\nMade,2024-01-01\n\ntown,n\nA,1\nB,2\n", ["town", "n"], 2),
         ("name,a,b,c\nAna,1,2,3\nBo,4,5,6\nCy Young,,,\n", ["name", "a", "b", "c"], 3),
         ("name,a,b,c\nAna,,,\nBo,,,\nCy,,,\n", ["name", "a", "b", "c"], 3),
+        ("name,age\nAna,1\n\nBo,unknown\nCy,4\nDi,5\n", ["name", "age"], 4),
         ("price\n12,5\n7,25\n", ["price"], 2),
         ("x  y\n1   2.5\n3   4.5\n", ["x", "y"], 2),
         ("town\nNew York\nSan Jose\n", ["town"], 2),

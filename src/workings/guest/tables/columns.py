@@ -64,6 +64,9 @@ class Typist:
             return False
         if start.null_count == len(start):
             start = sample(blank_out(column.cells, GAP_IN_VALUES))
+        if self._is_simple(column.cells, start):
+            column.cells = numbers.parse_plain(column.cells)
+            return True
         if name in self._options.date_columns:
             read = self._as_numbers if share(start, numbers.PLAIN) >= _MOSTLY else self._as_dates
         elif name in self._options.number_columns or share(start, numbers.NUMBER) >= _MOSTLY:
@@ -74,9 +77,6 @@ class Typist:
             read = self._as_booleans
         else:
             return False
-        if read == self._as_numbers and self._is_simple(column.cells, start):
-            column.cells = numbers.parse_plain(column.cells)
-            return True
         cells, gaps_step = mark_gaps(column.cells, GAP_IN_VALUES)
         narrow = narrow_digits(cells)
         values = read(narrow, column)
@@ -93,7 +93,7 @@ class Typist:
         """Numbers as a program writes them, which need no comment. One pass over the cells proves it."""
         if find(start, numbers.SIMPLE, fits=False):
             return False
-        if self._options.decimal != "," and numbers.decimal_marks(start) == ["."]:
+        if self._options.decimal != "," and find(start, numbers.SURE_POINT):
             return find(cells, numbers.SIMPLE, fits=False) is None
         return find(cells, numbers.WHOLE, fits=False) is None
 

@@ -120,8 +120,9 @@ def _first_table_row(rows: list[Row]) -> int:
         row, before = rows[at], rows[start:at]
         if row.position > before[-1].position + 1:
             widest = max(len(other.words) for other in before)
-            names = row.all_text and bool(value_columns(rows[at + 1 :]))
-            no_table = not (before[0].all_text and len(before) > 2 and value_columns(before[1:]))
+            above, below = value_columns(before[1:]), value_columns(rows[at + 1 :])
+            names = row.all_text and bool(below)
+            no_table = not (before[0].all_text and above and (len(before) > 2 or above == below))
             if names and (len(row.words) > widest or (len(row.words) == widest and no_table)):
                 return at
     return start

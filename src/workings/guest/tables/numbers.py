@@ -26,17 +26,21 @@ def _digits(decimal: str) -> str:
     whole = rf"\d+|[1-9]\d{{0,2}}(?:(?:{group}\d{{3}})+|(?:(?:{_SPACE}|['’])\d{{3}})+)"
     if decimal == ".":
         whole += r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # lakhs and crores
-    return rf"(?:(?:{whole})(?:{point}\d+)?|{point}\d+){_EXPONENT}"
+    return rf"(?:(?:{whole})(?:{point}\d+)?|{point}\d+)"
 
 
 def _written(digits: str) -> str:
     before = rf"{_SIGN}?(?:{_CURRENCY}{_SPACE}*)?"
     after = rf"(?:{_SPACE}?(?:{_CURRENCY}|{_MEASURE})|{_SPACE}[gmlLhstVW])?"
-    return rf"^(?:{before}{_SIGN}?{digits}-?{after}|{before}\({before}{digits}{after}\){after}|{_INFINITY})$"
+    signed = rf"{before}{_SIGN}?{digits}-?{after}"
+    bracketed = rf"{before}\({before}{digits}{after}\){after}"
+    return rf"^(?:{signed}|{bracketed}|{_SIGN}?{digits}{_EXPONENT}|{_INFINITY})$"
 
 
 WHOLE = r"^-?(?:0|[1-9]\d{0,17})$"
 SIMPLE = r"^-?(?:0|[1-9]\d{0,17})(?:\.\d+)?$"
+SURE_POINT = r"^-?0\.|\d{4}\.|\.(?:\d\d?|\d{4,})$"
+"""Among SIMPLE numbers, one whose point cannot be a thousands separator."""
 PLAIN = rf"^(?:[-+]?(?:\d+\.?\d*|\.\d+){_EXPONENT}|{_INFINITY})$"
 WRITTEN = {decimal: _written(_digits(decimal)) for decimal in ".,"}
 NUMBER = f"{PLAIN}|{WRITTEN['.']}|{WRITTEN[',']}"
@@ -71,16 +75,18 @@ def parse_written(cells: Cells, decimal: str, plain_too: bool) -> Parsed:
     """The values of cells that fit WRITTEN[decimal]. With plain_too, 1.5 is one and a half even so."""
 
     def unit_of(text: Array) -> Array:
-        rest = pc.replace_substring_regex(text, f"{_CORE}|^{_INFINITY}$", "")
+        rest = pc.replace_substring_regex(text, f"{_CORE}|^{_INFINITY}$", "", max_replacements=1)
         return pc.utf8_trim(rest, "-+−–(). \xa0\u202f\u2009")
 
     def plain(text: Array) -> Array:
-        digits = pc.struct_field(pc.extract_regex(text, f"(?P<core>{_CORE})"), 0)
+        # The point of Rs. or kr. is not a decimal mark.
+        bare = pc.replace_substring_regex(text, r"(kr|Rs|Fr)\.", "")
+        digits = pc.struct_field(pc.extract_regex(bare, f"(?P<core>{_CORE})"), 0)
         digits = pc.replace_substring_regex(digits, rf"[^-+\deE{decimal}]", "")
         digits = pc.replace_substring(digits, ",", ".")
         negative = pc.match_substring_regex(text, _NEGATIVE)
         # The exponent moves the point exactly, which dividing by 100 would not.
-        percent = pc.and_(pc.match_substring(text, "%"), pc.invert(pc.match_substring_regex(text, r"\d[eE]")))
+        percent = pc.match_substring(text, "%")
         signed = pc.binary_join_element_wise(
             pc.if_else(negative, "-", ""), digits, pc.if_else(percent, "e-2", ""), ""
         )
