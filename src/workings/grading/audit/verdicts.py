@@ -1,26 +1,46 @@
-"""Gives each claim in an answer its status."""
+"""The audit from end to end: find the claims in an answer, and judge each by the run's evidence."""
 
-import re
-
-from workings.grading.audit.claim import Claim
+from workings.grading.audit.claim import Claim, Kind
+from workings.grading.audit.date_claims import judge_date
+from workings.grading.audit.dates import read_dates
+from workings.grading.audit.evidence import Evidence
+from workings.grading.audit.file_claims import FileCheck, find_files
+from workings.grading.audit.markup import blank, without_code_blocks, without_links, without_non_claims
+from workings.grading.audit.mentions import Mention, find_mentions
+from workings.grading.audit.number_claims import judge_numbers
+from workings.grading.audit.plain_writing import is_plain_writing, reads_as_result
 from workings.trace.transcript import Transcript
 
-NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?(?<!,)")
+_BEFORE_A_YEAR = {"in", "since", "until", "during", "from", "year", "by", "before", "after"}
 
 
 def audit_transcript(transcript: Transcript) -> list[Claim]:
-    """The claims in the answer, in reading order."""
-    printed = {
-        found.replace(",", ""): (number, line)
-        for number, step in enumerate(transcript.steps, 1)
-        if step.ok is not False
-        for line in (step.output or "").splitlines()
-        for found in NUMBER.findall(line)
-    }
+    """The claims in the answer, in reading order. Nothing is run and no model is asked."""
+    answer = transcript.answer
+    evidence = Evidence(transcript)
+    plain = is_plain_writing(transcript)
     claims = []
-    for match in NUMBER.finditer(transcript.answer or ""):
-        step, line = printed.get(match[0].replace(",", ""), (None, None))
-        claims.append(
-            Claim(match[0], *match.span(), "number", "computed" if step else "unsupported", step, line)
-        )
-    return claims
+
+    # Each reader blanks what it has read, so that "2024" in "sales_2024.csv" is not read again.
+    prose = without_code_blocks(answer)
+    files = FileCheck(evidence, transcript.inputs)
+    named_files = list(find_files(prose, files.known_names))
+    for named in named_files:
+        if finding := files.judge(named):
+            claims.append(finding.claim(answer, named.start, named.end, "file"))
+    unread = without_links(blank(prose, ((named.start, named.end) for named in named_files)))
+
+    dates = list(read_dates(unread))
+    for date in () if plain else dates:
+        claims.append(judge_date(date, evidence).claim(answer, date.start, date.end, "date"))
+    unread = without_non_claims(blank(unread, ((date.start, date.end) for date in dates)))
+
+    stated = [mention for mention in find_mentions(prose, unread) if not plain or reads_as_result(mention)]
+    for mention, finding in judge_numbers(prose, stated, evidence):
+        claims.append(finding.claim(answer, mention.figure.start, mention.figure.end, _kind(mention)))
+    return sorted(claims, key=lambda claim: claim.start)
+
+
+def _kind(mention: Mention) -> Kind:
+    follows_cue = _BEFORE_A_YEAR.intersection(mention.before.lower().split()[-1:])
+    return "date" if mention.figure.is_year and follows_cue else "number"

@@ -1,0 +1,233 @@
+"""Finds the one step of arithmetic that leads from backed figures to a stated one.
+
+Try enough sums and any number comes out. So a sum is tried only where the wording asks for it, on figures that
+the answer points to, and only while the chance of a lucky hit stays small.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+from workings.grading.audit.evidence import Evidence, Source
+from workings.grading.audit.finding import Finding
+from workings.grading.audit.mentions import Mention
+from workings.grading.audit.outputs import Cell
+from workings.grading.audit.precision import exactly
+from workings.grading.audit.units import PERCENT, Unit, convertible, unit_in_label
+from workings.grading.audit.words import Words, words_of
+
+_LUCK = 0.25
+"""The most that the sums tried, times the looseness of the figure, may come to."""
+_MOST_COLUMNS = 12
+_MOST_NAMED_ROWS = 4
+
+
+def _cue(words: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{words})", re.I)
+
+
+_SUM = _cue("total|sum|combined|together|altogether|overall|in all|both|account")
+_DIFFERENCE = _cue(
+    r"than|by\b|differ|gap|ahead|behind|increas|decreas|up\b|down|more|less|fewer|remain|left|rest\b|chang"
+    r"|ros|rise|fell|drop|gr[eo]w|margin|lead|profit|net\b|range|span|gain|extra|additional"
+)
+_RATIO = _cue(r"times|ratio|per\b|each|average|mean|fold|x\b")
+_PRODUCT = _cue(r"each|per\b|at\b|times")
+_MEAN = _cue("average|mean")
+_REST = _cue(r"remain|rest\b|other|not\b|no\b|non|while|only|without")
+
+
+@dataclass(frozen=True)
+class Operand:
+    value: float
+    unit: Unit | None = None
+    source: Source | None = None
+
+
+@dataclass(frozen=True)
+class _Sum:
+    value: float
+    text: str
+    source: Source | None
+
+
+@dataclass(frozen=True, eq=False)
+class _Column:
+    source: Source
+    cells: list[Cell]
+
+    @cached_property
+    def total(self) -> float:
+        return sum(cell.figure.value for cell in self.cells)
+
+    @cached_property
+    def name(self) -> Words:
+        return words_of(self.cells[0].column) | words_of(self.cells[0].caption)
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """False where pandas left rows out."""
+        lines = self.source.lines[self.cells[0].line - 1 : self.cells[-1].line]
+        return len(self.cells) > 1 and not any(line.lstrip().startswith("..") for line in lines)
+
+
+class Deriver:
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+
+    def derive(self, mention: Mention, nearby: Sequence[Operand]) -> Finding | None:
+        """`nearby` holds the backed figures that the answer states close to this one."""
+        figure = mention.figure
+        rows = self._named_rows(mention)
+        tried = 0
+        for family in (
+            _from_figures(mention, nearby),
+            self._conversions(mention),
+            self._from_columns(mention, rows),
+            (
+                found
+                for column, cells in rows.items()
+                for found in _from_figures(mention, _operands(column, cells))
+            ),
+        ):
+            sums = list(family)
+            tried += len(sums)
+            for found in sums:
+                exact = found.value in exactly(figure.value)
+                # Whole numbers that come out exactly are rarely luck, unless they are tiny and the sums many.
+                looseness = mention.interval.looseness / (4 if exact else 1)
+                if found.value in mention.interval and tried * looseness <= _LUCK:
+                    shown = f"{found.text} = {_show(found.value)}"
+                    return Finding(
+                        "derived", f"it follows from backed figures: {shown}.", found.source, shown
+                    )
+        return self._row_count(mention, rows)
+
+    @cached_property
+    def _by_word(self) -> dict[str, list[tuple[_Column, Cell | None]]]:
+        """The rows whose name has each word, and (with None) the columns whose name has it."""
+        found: dict[str, list[tuple[_Column, Cell | None]]] = defaultdict(list)
+        for column in self._columns:
+            for word in column.name:
+                found[word].append((column, None))
+            for cell in column.cells:
+                for word in words_of(cell.row):
+                    found[word].append((column, cell))
+        return found
+
+    @cached_property
+    def _columns(self) -> list[_Column]:
+        return [_Column(source, cells) for (source, _, _), cells in reversed(self._evidence.columns.items())]
+
+    def _named_rows(self, mention: Mention) -> dict[_Column, list[Cell]]:
+        """The columns that the sentence speaks of, each with the rows that it names."""
+        words = words_of(mention.sentence)
+        found: dict[_Column, list[Cell]] = {column: [] for column in self._columns[:2]}
+        for word in sorted(words):
+            for column, cell in self._by_word.get(word, [])[: _MOST_COLUMNS * _MOST_NAMED_ROWS]:
+                cells = found.setdefault(column, [])
+                if cell and cell not in cells and words_of(cell.row) <= words:
+                    cells.append(cell)
+        ranked = sorted(found, key=lambda column: (-len(column.name & words), -len(found[column])))
+        return {
+            column: found[column][:_MOST_NAMED_ROWS]
+            for column in ranked[:_MOST_COLUMNS]
+            if not self._is_typed(column.source, column.cells[0])
+        }
+
+    def _is_typed(self, source: Source, cell: Cell) -> bool:
+        return bool(self._evidence.typed.behind(source.index, cell.figure, source.lines[cell.line - 1]))
+
+    def _from_columns(self, mention: Mention, rows: dict[_Column, list[Cell]]) -> Iterator[_Sum]:
+        for column, cells in rows.items():
+            if not column.is_whole:
+                continue
+            total = (
+                f"the sum of lines {column.cells[0].line} to {column.cells[-1].line} of {column.source.name}"
+            )
+            if mention.figure.unit is PERCENT and column.total:
+                for cell in cells:
+                    text = f"100 × {_show(cell.figure.value)} / {_show(column.total)} ({total})"
+                    yield _Sum(100 * cell.figure.value / column.total, text, column.source)
+                continue
+            if _SUM.search(mention.sentence):
+                yield _Sum(column.total, total, column.source)
+            if _MEAN.search(mention.sentence):
+                yield _Sum(column.total / len(column.cells), f"{total} / {len(column.cells)}", column.source)
+
+    def _conversions(self, mention: Mention) -> Iterator[_Sum]:
+        stated = mention.figure.unit
+        if not stated or not stated.size:
+            return
+        for unit in convertible(stated):
+            assert unit.size
+            factor = unit.size / stated.size
+            for sighting in self._evidence.printed.within(mention.interval.times(1 / factor)):
+                source, cell = sighting.source, sighting.cell
+                printed = (
+                    cell.figure.unit or unit_in_label(cell.column or cell.row) or unit_in_label(cell.caption)
+                )
+                if printed == unit and not source.failed and not self._is_typed(source, cell):
+                    text = f"{_show(cell.figure.value)} {unit.name} in {stated.name}"
+                    yield _Sum(cell.figure.value * factor, text, source)
+                    break
+
+    def _row_count(self, mention: Mention, rows: dict[_Column, list[Cell]]) -> Finding | None:
+        """ "4 regions", where a table of regions has four rows."""
+        figure = mention.figure
+        counted = words_of(" ".join(mention.after.split()[:3]))
+        for column, cells in rows.items():
+            if figure.place == 1 and figure.value == len(column.cells) and column.is_whole:
+                heading = " ".join(
+                    column.source.lines[max(column.cells[0].line - 3, 0) : column.cells[0].line]
+                )
+                if len(cells) > 1 or counted & (
+                    column.name | words_of(heading) | words_of("row record entry")
+                ):
+                    shown = f"lines {column.cells[0].line} to {column.cells[-1].line} are {len(column.cells)} rows"
+                    return Finding("derived", f"in {column.source.name}, {shown}.", column.source, shown)
+        return None
+
+
+def _operands(column: _Column, cells: list[Cell]) -> list[Operand]:
+    return [Operand(cell.figure.value, cell.figure.unit, column.source) for cell in cells]
+
+
+def _from_figures(mention: Mention, operands: Sequence[Operand]) -> Iterator[_Sum]:
+    sentence, in_percent = mention.sentence, mention.figure.unit is PERCENT
+    alike = [operand for operand in operands if (operand.unit is PERCENT) == in_percent]
+    if in_percent and _REST.search(sentence):
+        yield from (_Sum(100 - one.value, f"100 - {_show(one.value)}", one.source) for one in alike)
+    if len(alike) > 2 and _SUM.search(sentence):
+        yield _Sum(
+            sum(one.value for one in alike), " + ".join(_show(one.value) for one in alike), alike[0].source
+        )
+    for pair in combinations(operands, 2):
+        small, large = sorted(pair, key=lambda operand: abs(operand.value))
+        source = large.source or small.source
+        a, b = large.value, small.value
+        first, second = _show(a), _show(b)
+        if small in alike and large in alike:
+            if _SUM.search(sentence):
+                yield _Sum(a + b, f"{first} + {second}", source)
+            if _DIFFERENCE.search(sentence):
+                yield _Sum(a - b, f"{first} - {second}", source)
+        if not b or PERCENT in (small.unit, large.unit):
+            continue
+        if in_percent:
+            yield _Sum(100 * b / a, f"100 × {second} / {first}", source)
+            if _DIFFERENCE.search(sentence):
+                yield _Sum(100 * (a - b) / b, f"100 × ({first} - {second}) / {second}", source)
+                yield _Sum(100 * (a - b) / a, f"100 × ({first} - {second}) / {first}", source)
+            continue
+        if _RATIO.search(sentence):
+            yield _Sum(a / b, f"{first} / {second}", source)
+        if _PRODUCT.search(sentence):
+            yield _Sum(a * b, f"{first} × {second}", source)
+
+
+def _show(value: float) -> str:
+    return f"{value:.10g}"

@@ -1,0 +1,167 @@
+"""Everything that a run recorded, indexed for the questions that the audit asks of it."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from workings.grading.audit.dates import Day, read_dates, read_months
+from workings.grading.audit.figures import Figure, read_figures
+from workings.grading.audit.index import SizeIndex
+from workings.grading.audit.markup import without_math_delimiters
+from workings.grading.audit.outputs import Cell, read_cells
+from workings.grading.audit.typed import TypedConstants
+from workings.grading.audit.words import Words, words_of
+from workings.trace.transcript import Step, Transcript
+
+_LONGEST_QUOTE = 200
+_MAY_HOLD_DATE = re.compile(
+    r"\d[-/.]\d\d?[-/.]\d|\d{4}-\d|\b(?:Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec|date)"
+)
+_COUNTING_WORDS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
+)
+_TEENS = "sixteen seventeen eighteen nineteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_NUMBER_WORDS: dict[str, float] = {
+    **{word: value for value, word in enumerate(f"{_COUNTING_WORDS} {_TEENS}".split())},
+    **{word: 10 * value for value, word in enumerate(_TENS.split(), 2)},
+    **{"half": 0.5, "twice": 2, "double": 2, "triple": 3, "dozen": 12, "hundred": 100, "thousand": 1000},
+    "million": 1e6,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A step, of this turn or an earlier one."""
+
+    step: Step
+    index: int
+    number: int | None
+    """Counted from 1 in this turn. None in an earlier one."""
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return (self.step.output or "").split("\n")
+
+    @cached_property
+    def code_lines(self) -> list[str]:
+        return self.step.code.split("\n")
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        return list(read_cells(self.lines))
+
+    @cached_property
+    def failed(self) -> bool:
+        if self.step.ok is None:
+            return "Traceback (most recent call last)" in (self.step.output or "")
+        return not self.step.ok
+
+    @cached_property
+    def incomplete(self) -> bool:
+        """Whether it may have printed something that the record lacks."""
+        output = self.step.output
+        unrecorded = output is None or (not output and self.step.ok is None)
+        return not self.failed and (unrecorded or self.step.cut)
+
+    @property
+    def name(self) -> str:
+        if self.step.language == "profile":
+            return "the profile of the input files"
+        return f"step {self.number}" if self.number else "a step of an earlier turn"
+
+    def quote(self, line: int, near: str = "") -> str:
+        """The line, or of a long one the part that holds `near`."""
+        text = self.lines[line - 1].strip()
+        start = max(text.find(near) - _LONGEST_QUOTE // 2, 0) if len(text) > _LONGEST_QUOTE else 0
+        return text[start : start + _LONGEST_QUOTE]
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    source: Source
+    cell: Cell
+
+    @property
+    def label(self) -> Words:
+        return words_of(self.cell.row) | words_of(self.cell.column) | words_of(self.cell.caption)
+
+    @property
+    def line(self) -> str:
+        return self.source.lines[self.cell.line - 1]
+
+
+class Evidence:
+    """Each index is built on first use."""
+
+    def __init__(self, transcript: Transcript) -> None:
+        earlier = len(transcript.earlier_steps)
+        steps = [*transcript.earlier_steps, *transcript.steps]
+        self.sources = [
+            Source(step, index, index - earlier + 1 if index >= earlier else None)
+            for index, step in enumerate(steps)
+        ]
+        self.questions = "\n".join([*transcript.earlier_questions, transcript.question])
+        self.typed = TypedConstants(steps)
+
+    @cached_property
+    def gap(self) -> Source | None:
+        """The last step whose output is not all there."""
+        return next((source for source in reversed(self.sources) if source.incomplete), None)
+
+    @cached_property
+    def printed(self) -> SizeIndex[Sighting]:
+        """Among equal values the latest step comes first: it is the one that the answer most likely quotes."""
+        return SizeIndex(
+            (cell.figure.value, Sighting(source, cell))
+            for source in reversed(self.sources)
+            for cell in source.cells
+        )
+
+    @cached_property
+    def asked(self) -> SizeIndex[Figure]:
+        text = without_math_delimiters(self.questions)
+        figures = [figure for whole in read_figures(text) for figure in (whole, *whole.parts)]
+        for first, second in re.findall(r"([a-z]+)(?:-([a-z]+))?", text.lower()):
+            if first in _NUMBER_WORDS:
+                value = _NUMBER_WORDS[first]
+                value += _NUMBER_WORDS.get(second, 0) if value >= 20 else 0
+                figures.append(Figure(0, 0, value, 1, str(value)))
+        return SizeIndex((figure.value, figure) for figure in figures)
+
+    @cached_property
+    def asked_dates(self) -> set[Day]:
+        dates = read_dates(self.questions)
+        return {day for date in dates for reading in date.readings for day in reading.and_vaguer()}
+
+    @cached_property
+    def printed_dates(self) -> dict[Day, dict[Source, int]]:
+        """For each date, the steps that printed it, latest first, and the first line on which each did."""
+        found: dict[Day, dict[Source, int]] = defaultdict(dict)
+        for source in reversed(self.sources):
+            for number, line in enumerate(source.lines, 1):
+                for date in read_dates(line) if _MAY_HOLD_DATE.search(line) else ():
+                    for day in (day for reading in date.readings for day in reading.and_vaguer()):
+                        found[day].setdefault(source, number)
+        return dict(found)
+
+    @cached_property
+    def undated_months(self) -> dict[int, dict[Source, int]]:
+        """As `printed_dates`, for months that are named with no day or year."""
+        found: dict[int, dict[Source, int]] = defaultdict(dict)
+        for source in reversed(self.sources):
+            for number, line in enumerate(source.lines, 1):
+                for month in () if any(read_dates(line)) else read_months(line):
+                    found[month].setdefault(source, number)
+        return dict(found)
+
+    @cached_property
+    def columns(self) -> dict[tuple[Source, int, str], list[Cell]]:
+        """The values of each table's columns, and of each run of printed lines, from successful steps."""
+        found: dict[tuple[Source, int, str], list[Cell]] = defaultdict(list)
+        for source in self.sources:
+            for cell in () if source.failed else source.cells:
+                if not cell.in_label:
+                    found[source, cell.table, cell.column].append(cell)
+        return dict(found)

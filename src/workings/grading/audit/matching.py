@@ -1,0 +1,208 @@
+"""Judges one stated number by what the steps printed, what the code typed and what the question gave."""
+
+import re
+from collections.abc import Iterator
+
+from workings.grading.audit.evidence import Evidence, Sighting
+from workings.grading.audit.finding import IN_QUESTION, Finding
+from workings.grading.audit.labels import LabelCheck
+from workings.grading.audit.mentions import Mention
+from workings.grading.audit.precision import Interval, exactly, same_long_integer
+from workings.grading.audit.typed import TypedFigure
+from workings.grading.audit.units import PERCENT, unit_in_label
+from workings.grading.audit.words import mentions, words_of
+
+_FEW_NUMBERS = 12
+"""In an output with no more numbers than this, a match is no accident."""
+_MOST_JUDGED = 40
+
+_DECLINE = re.compile(
+    r"\b(?:f[ae]ll|drop|declin|decreas|down|lower|less|fewer|los[est]|negativ|minus|below|under|deficit|reduc"
+    r"|shr[iau]nk|short|behind|differ|gap|smaller|cheaper|contract|invers|sav|dip|slid|worse|owe|off\b|outside|magnitude|absolute)",
+    re.I,
+)
+_COMPARISON = re.compile(r"\b(?:than|compared|apart|ahead|beat|exceed|margin|lead)", re.I)
+_FELL_BY = re.compile(r"\b(?:fell|dropped|declined|decreased|down|shrank)(?: by)?[ *]+$", re.I)
+_SIGNED_MEASURE = words_of("growth increase")
+_RANK = re.compile(
+    r"\b(?:top|bottom|first|last|latest|best|worst|next|past)[ *-]+$|(?:#|\bno\. ?|\brank )$", re.I
+)
+_CONVENTION = re.compile(
+    r"\** ?(?:confidence|CI\b|credible|prediction interval|significance|decimal|level\b)", re.I
+)
+_THRESHOLD = re.compile(
+    r"(?:\bp(?:-value)?\W{0,3}[<>≤≥]|(?:α|alpha) ?=|significance level of|out of) ?$", re.I
+)
+_SCALE_NAMES = {
+    1e3: r"thousand|\(k\)|_k\b|000s",
+    1e6: r"million|\bmn\b|\(\$?m\)|_m\b",
+    1e9: r"billion|\bbn\b|_bn?\b",
+}
+_PRECEDENCE = ("computed", "given", "hardcoded", "misplaced", "failed")
+
+
+class Matcher:
+    def __init__(self, evidence: Evidence, stated: list[Mention]) -> None:
+        self._evidence = evidence
+        self._labels = LabelCheck(stated)
+
+    def judge(self, mention: Mention) -> Finding | None:
+        """The best that can be said for the figure, or None where nothing recorded resembles it."""
+        findings = []
+        for sighting in self._sightings(mention)[:_MOST_JUDGED]:
+            finding = self._judge_sighting(mention, sighting)
+            if finding.status == "computed":
+                return finding
+            findings.append(finding)
+        if self._is_asked(mention):
+            return IN_QUESTION
+        if _is_setting(mention):
+            return Finding("given", "it is a parameter of the analysis.")
+        if not findings:
+            findings = [self._typed(typed) for typed in self._typed_figures(mention)]
+            findings += self._at_another_scale(mention)
+        return min(findings, key=lambda finding: _PRECEDENCE.index(finding.status), default=None)
+
+    def _sightings(self, mention: Mention) -> list[Sighting]:
+        """The printed numbers that the figure can stand for, those with the most fitting label first."""
+        figure, interval, printed = mention.figure, mention.interval, self._evidence.printed
+        found = printed.within(interval)
+        if not figure.place:
+            rounded = printed.within(Interval(interval.low * 0.995, interval.high * 1.005))
+            found += [
+                s for s in rounded if abs(s.cell.figure.value - figure.value) <= s.cell.figure.place / 2
+            ]
+        if figure.unit is PERCENT:
+            found += [s for s in printed.within(interval.times(0.01)) if s.cell.figure.unit is not PERCENT]
+        elif abs(figure.value) <= 1:
+            found += [s for s in printed.within(interval.times(100)) if s.cell.figure.unit is PERCENT]
+        if figure.scale != 1:
+            found += printed.within(interval.times(1 / figure.scale))
+        found = [
+            s for s in found if same_long_integer(figure, s.cell.figure) and not self._is_chance(mention, s)
+        ]
+        near, context = words_of(mention.neighbourhood), mention.context
+        return sorted(found, key=lambda s: (s.cell.in_label, -len(s.label & near), -len(s.label & context)))
+
+    def _is_chance(self, mention: Mention, sighting: Sighting) -> bool:
+        """A long output holds nearly every short number somewhere, so a short one must share a word with it."""
+        figure, cell = mention.figure, sighting.cell
+        if len(figure.digits) > 2 or (len(sighting.source.cells) <= _FEW_NUMBERS and not cell.in_label):
+            return False
+        if len(figure.digits) == 2 and abs(cell.figure.value) == abs(figure.value) and not cell.in_label:
+            return False
+        # A row's index is described by its column alone, or every rank would pass for a figure of that row.
+        label = words_of(cell.column) if cell.in_grid and cell.in_label else sighting.label
+        if not label and not cell.in_label:
+            return abs(cell.figure.value) != abs(figure.value)
+        return not mentions(mention.context, label)
+
+    def _judge_sighting(self, mention: Mention, sighting: Sighting) -> Finding:
+        source, cell = sighting.source, sighting.cell
+        quote = source.quote(cell.line, cell.figure.digits[-3:])
+        if source.failed:
+            return Finding(
+                "failed", f"only {source.name} printed it, and that step failed.", source, quote, cell.line
+            )
+        if typed := self._evidence.typed.behind(source.index, cell.figure, sighting.line):
+            finding = self._typed(typed)
+            return Finding(finding.status, finding.reason, source, quote, cell.line)
+        fault = _wrong_sign(mention, sighting) or self._wrong_unit(mention, sighting)
+        if not fault and (mismatch := self._labels.mismatch(mention, sighting)):
+            fault = f'for "{mismatch.own}", not for "{mismatch.named}"'
+        if fault:
+            return Finding("misplaced", f"{source.name} printed it {fault}.", source, quote, cell.line)
+        return Finding("computed", f"{source.name} printed it.", source, quote, cell.line)
+
+    def _wrong_unit(self, mention: Mention, sighting: Sighting) -> str | None:
+        figure, cell = mention.figure, sighting.cell
+        if figure.scale != 1 and cell.figure.value not in mention.interval:
+            around = f"{cell.row} {cell.column} {cell.caption} {sighting.source.step.code} {self._evidence.questions}"
+            named = re.search(_SCALE_NAMES.get(figure.scale, "trillion|lakh|crore"), around, re.I)
+            divided = re.search(r"/ ?(?:1e\d|1[_0]{3,}|10 ?\*\*)", sighting.source.step.code)
+            return None if cell.figure.scale == 1 and (named or divided) else "at another scale"
+        stated = figure.unit
+        printed = cell.figure.unit or unit_in_label(cell.column or cell.row)
+        if stated and printed and stated != printed:
+            comparable = stated.family == printed.family or (
+                cell.figure.unit and PERCENT in (stated, printed)
+            )
+            if comparable and stated.name not in f"{cell.row} {cell.column}".lower():
+                return f"in {printed.name}, not in {stated.name}"
+        return None
+
+    def _at_another_scale(self, mention: Mention) -> Iterator[Finding]:
+        """The same digits, a hundred or a thousand times larger or smaller."""
+        if mention.figure.significant_digits < 3:
+            return
+        for factor in (1e-3, 1e3, 1e-6, 1e6, 100, 0.01):
+            for sighting in self._evidence.printed.within(mention.interval.times(factor))[:_MOST_JUDGED]:
+                source, line = sighting.source, sighting.cell.line
+                if mentions(mention.context, sighting.label) and not source.failed:
+                    reason = f"{source.name} printed it at another scale."
+                    yield Finding("misplaced", reason, source, source.quote(line), line)
+
+    def _is_asked(self, mention: Mention) -> bool:
+        figure, asked = mention.figure, self._evidence.asked
+        interval = mention.interval if len(figure.digits) > 1 else exactly(figure.value)
+        found = [other for other in asked.within(interval) if same_long_integer(figure, other)]
+        if figure.unit is PERCENT:
+            return bool(found or asked.within(exactly(figure.value / 100)))
+        return bool(found) or any(
+            other.unit is PERCENT for other in asked.within(exactly(figure.value * 100))
+        )
+
+    def _typed_figures(self, mention: Mention) -> list[TypedFigure]:
+        figure, constants = mention.figure, self._evidence.typed
+        found = constants.within(exactly(figure.value))
+        if figure.unit is PERCENT:
+            found += constants.within(exactly(figure.value / 100))
+        # Code is full of small numbers. One is the answer's only if the answer does not offer it as a result.
+        if len(figure.digits) <= 2:
+            return [typed for typed in found if typed.is_parameter and self._is_about(mention, typed)]
+        return found
+
+    def _is_about(self, mention: Mention, typed: TypedFigure) -> bool:
+        if mention.is_result:
+            return False
+        code = self._code_line(typed)
+        return typed.figure.value >= 10 or typed.figure.place < 1 or mentions(mention.context, words_of(code))
+
+    def _typed(self, typed: TypedFigure) -> Finding:
+        source = self._evidence.sources[typed.step]
+        if typed.is_parameter:
+            return Finding(
+                "given", f"it is a parameter in the code of {source.name}.", source, self._code_line(typed)
+            )
+        reason = f"it was typed into the code of {source.name}, not computed."
+        return Finding("hardcoded", reason, source, self._code_line(typed))
+
+    def _code_line(self, typed: TypedFigure) -> str:
+        lines = self._evidence.sources[typed.step].code_lines
+        line = lines[typed.constant.line - 1] if typed.constant.line <= len(lines) else ""
+        return (line if typed.figure.digits[:1] in line else typed.constant.text).strip()[:200]
+
+
+def _is_setting(mention: Mention) -> bool:
+    """ "Top 5", "95% confidence", "p < 0.05", "out of 10"."""
+    figure, before = mention.figure, mention.before[-30:]
+    if figure.significant_digits > 2:
+        return False
+    if _RANK.search(before):
+        return figure.place == 1 and figure.unit is not PERCENT or figure.value % 5 == 0
+    return bool(
+        _CONVENTION.match(mention.after)
+        or (_THRESHOLD.search(before) and figure.digits.rstrip("0") in ("1", "5"))
+    )
+
+
+def _wrong_sign(mention: Mention, sighting: Sighting) -> str | None:
+    stated, cell = mention.figure.value, sighting.cell
+    printed = cell.figure.value
+    if stated < 0 < printed:
+        wrong = not _DECLINE.search(f"{cell.row} {cell.column} {cell.caption}".replace("_", " "))
+    elif printed < 0 < stated:
+        wrong = not (_DECLINE.search(mention.sentence) or _COMPARISON.search(mention.sentence))
+    else:
+        wrong = printed > 0 and bool(_FELL_BY.search(mention.before) and sighting.label & _SIGNED_MEASURE)
+    return "with the opposite sign" if wrong else None

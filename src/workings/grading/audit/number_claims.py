@@ -1,0 +1,99 @@
+"""Settles the status of every number in an answer: first by the record, then by arithmetic."""
+
+import re
+from dataclasses import replace
+
+from workings.grading.audit.arithmetic import Deriver, Operand
+from workings.grading.audit.equations import find_equations
+from workings.grading.audit.evidence import Evidence
+from workings.grading.audit.finding import Finding, nothing_found
+from workings.grading.audit.matching import Matcher
+from workings.grading.audit.mentions import Mention
+
+_NEIGHBOURS = 4
+"""Figures either side of one that it may be derived from."""
+_CONVERSION_FACTORS = {1, 2, 7, 10, 12, 24, 52, 60, 100, 365, 1000, 3600}
+
+_PROPOSAL = re.compile(
+    r"\b(?:consider|recommend|suggest(?:ion)?\b|e\.g|for (?:example|instance)|say,|aim|try\b|could|should|might"
+    r"|would you|if you|typical(?:ly)\b|usually|rule of thumb)",
+    re.I,
+)
+
+
+def judge_numbers(answer: str, stated: list[Mention], evidence: Evidence) -> list[tuple[Mention, Finding]]:
+    matcher = Matcher(evidence, stated)
+    findings = [matcher.judge(mention) or _by_parts(mention, matcher) for mention in stated]
+    settled = _apply_equations(answer, stated, findings)
+    deriver = Deriver(evidence)
+    derived: dict[tuple[float, object], Finding] = {}
+    judged = []
+    for index, mention in enumerate(stated):
+        finding, figure = findings[index], mention.figure
+        if not (finding and finding.backed) and index not in settled and not figure.is_year:
+            # A figure under the wrong label is not excused by having been derived for the right one.
+            repeated = None if finding else derived.get((figure.value, figure.unit))
+            finding = repeated or deriver.derive(mention, _nearby(index, stated, findings)) or finding
+        if finding and finding.status == "derived":
+            derived[figure.value, figure.unit] = findings[index] = finding
+        if (finding and finding.backed) or not _is_proposal(mention):
+            # What was lost from the record may have backed a figure that only a failed step shows.
+            lost = not finding or (evidence.gap and finding.status == "failed")
+            judged.append((mention, nothing_found(evidence) if lost or not finding else finding))
+    return judged
+
+
+def _by_parts(mention: Mention, matcher: Matcher) -> Finding | None:
+    """ "7/10" and "3,4" are backed where each of their numbers is."""
+    findings = [matcher.judge(replace(mention, figure=part)) for part in mention.figure.parts]
+    return findings[0] if findings and all(finding and finding.backed for finding in findings) else None
+
+
+def _apply_equations(answer: str, stated: list[Mention], findings: list[Finding | None]) -> set[int]:
+    """Updates the findings by the arithmetic written in the answer. Returns the results that it settled."""
+    settled = set()
+    for equation in find_equations(answer, stated):
+        unbacked = [i for i in equation.operands if not ((found := findings[i]) and found.backed)]
+        known = findings[equation.result]
+        constants = [i for i in unbacked if stated[i].figure.value in _CONVERSION_FACTORS]
+        if equation.holds and unbacked == constants and len(constants) < len(equation.operands):
+            for index in constants:
+                findings[index] = Finding(
+                    "given", "it is a constant in the arithmetic shown.", None, equation.text
+                )
+            if not (known and known.status == "computed"):
+                sources = [found.source for i in equation.operands if (found := findings[i]) and found.source]
+                reason = f"it follows from backed figures: {equation.text}."
+                findings[equation.result] = Finding(
+                    "derived", reason, next(iter(sources), None), equation.text
+                )
+            settled.add(equation.result)
+        elif not equation.holds and not unbacked and known is None:
+            reason = "no step printed it, and the arithmetic shown does not give it."
+            findings[equation.result] = Finding("unsupported", reason, None, equation.text)
+            settled.add(equation.result)
+    return settled
+
+
+def _nearby(index: int, stated: list[Mention], findings: list[Finding | None]) -> list[Operand]:
+    """The backed figures of its own sentence or, where that has too few, those around it."""
+    around = [
+        (stated[other], finding)
+        for other in range(max(index - _NEIGHBOURS, 0), min(index + _NEIGHBOURS + 1, len(stated)))
+        if other != index
+        and (finding := findings[other])
+        and finding.backed
+        and not stated[other].figure.is_year
+    ]
+    own = [entry for entry in around if entry[0].sentence_start == stated[index].sentence_start]
+    chosen = own if len(own) > 1 else around
+    return list(
+        {m.figure.value: Operand(m.figure.value, m.figure.unit, f.source) for m, f in chosen}.values()
+    )
+
+
+def _is_proposal(mention: Mention) -> bool:
+    """A round figure in advice or an example ("consider a 10% discount") reports nothing."""
+    figure = mention.figure
+    is_round = figure.significant_digits == 1 or (figure.significant_digits == 2 and figure.digits[1] == "5")
+    return is_round and not mention.is_result and bool(_PROPOSAL.search(mention.before))
