@@ -9,16 +9,18 @@ import statistics
 import subprocess
 import tempfile
 import time
+import unittest.mock
 
 import psutil
 from jupyter_client.manager import KernelManager
 
 from workings import Sandbox
 
-FIRST_CELL = (
-    "import pandas as pd, scipy.linalg, matplotlib.pyplot\n"
+PANDAS_CELL = (
+    "import pandas as pd\n"
     "int(pd.DataFrame({'key': ['x', 'y', 'x'], 'n': [1, 2, 3]}).groupby('key').n.sum().max())"
 )
+FIRST_CELL = "import scipy.linalg, matplotlib.pyplot\n" + PANDAS_CELL
 STARTS, TRIPS, LIVE = 9, 500, 8
 
 
@@ -31,6 +33,12 @@ class Ours:
 
     def close(self):
         self.box.close()
+
+
+class Unpooled(Ours):
+    def __init__(self):
+        with unittest.mock.patch.dict(os.environ, WORKINGS_SPARE_SANDBOXES="0"):
+            super().__init__()
 
 
 class Jupyter:
@@ -51,18 +59,18 @@ class Jupyter:
         self.manager.shutdown_kernel(now=True)
 
 
-def started(kind, **options):
+def started(kind, cell=FIRST_CELL, **options):
     session = kind(**options)
-    assert session.run(FIRST_CELL) == "4"
+    assert session.run(cell) == "4"
     return session
 
 
-def first_result_ms(kind, starts=STARTS, **options):
+def first_result_ms(kind, cell=FIRST_CELL, starts=STARTS):
     times = []
     for _ in range(starts):
         time.sleep(0.3)  # lets the last one's tear-down, and any forking ahead, finish
         began = time.perf_counter()
-        with contextlib.closing(started(kind, **options)):
+        with contextlib.closing(started(kind, cell)):
             times.append(time.perf_counter() - began)
     return statistics.median(times) * 1000
 
@@ -79,6 +87,7 @@ def round_trip_ms(kind, **options):
 
 def family_mb():
     """The proportional set size of this process and all that it has started."""
+    time.sleep(0.5)  # the spares are refilled, so they count equally before and after
     family = [psutil.Process(), *psutil.Process().children(recursive=True)]
     return sum(process.memory_full_info().pss for process in family) / 2**20
 
@@ -93,13 +102,16 @@ def one_more_mb(kind):
 
 
 def report(label, ours, theirs):
-    print(f"{label:<46}{ours:>10.2f}{theirs:>10.2f}{theirs / ours:>8.1f}x", flush=True)
+    print(f"{label:<52}{ours:>10.2f}{theirs:>10.2f}{theirs / ours:>8.1f}x", flush=True)
 
 
 def main():
     print(f"Template start, once a program: {first_result_ms(Ours, starts=1):.0f} ms\n")
-    print(f"{'Medians':<46}{'workings':>10}{'Jupyter':>10}{'ratio':>9}")
-    report("New sandbox to first pandas result, ms", first_result_ms(Ours), first_result_ms(Jupyter))
+    print(f"{'Medians':<52}{'workings':>10}{'Jupyter':>10}{'ratio':>9}")
+    for label, cell in (("with scipy and pyplot", FIRST_CELL), ("pandas alone", PANDAS_CELL)):
+        jupyter_start = first_result_ms(Jupyter, cell)
+        report(f"First result, {label}, ms", first_result_ms(Unpooled, cell), jupyter_start)
+        report("  the same, forked ahead", first_result_ms(Ours, cell), jupyter_start)
     jupyter_trip = round_trip_ms(Jupyter)
     report("Trivial cell, round trip, ms", round_trip_ms(Ours), jupyter_trip)
     report("  the same with its span stored", round_trip_ms(Ours, trace=True), jupyter_trip)

@@ -43,11 +43,12 @@ class Settings:
     instructions: str = ""
 
     isolation: str = "auto"
+    spare_sandboxes: int = 2
 
 
 def load_settings(**flags: Any) -> Settings:
     """The settings in force now. A flag that is None was not given."""
-    kinds = typing.get_type_hints(Settings)
+    kinds = {each.name: each.type for each in dataclasses.fields(Settings)}
     chosen = {name: value for name, value in flags.items() if value is not None}
     for name, kind in kinds.items():
         variable = f"WORKINGS_{name.upper()}"

@@ -101,10 +101,12 @@ def _execute(argv: list[str]) -> None:
 
 
 class Kernel(Child):
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, *, rehearse: bool) -> None:
         self._socket, theirs = socket.socketpair()
         with theirs:
-            super().__init__(context, lambda: kernel.serve(_KERNEL_FD, context.cpus), theirs.fileno())
+            super().__init__(
+                context, lambda: kernel.serve(_KERNEL_FD, context.cpus, rehearse), theirs.fileno()
+            )
         self._socket.setblocking(False)
         self._decoder = frames.Decoder()
         self._unsent = bytearray()

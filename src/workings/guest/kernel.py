@@ -11,7 +11,7 @@ import threading
 import types
 from typing import Any
 
-from . import displays, failures, figures, frames, values
+from . import displays, failures, figures, frames, values, warmup
 from .cells import Interpreter
 from .frames import Message
 
@@ -20,15 +20,18 @@ _STANDARD_STREAMS = (sys.stdin, sys.stdout, sys.stderr)
 """Kept alive: collecting them would close the descriptors beneath their replacements."""
 
 
-def serve(fd: int, cpus: int) -> None:
+def serve(fd: int, cpus: int, rehearse: bool) -> None:
     _leave_the_template(cpus)
-    Session(fd).serve()
+    session = Session(fd)
+    if rehearse:
+        warmup.take_first_faults()
+    session.serve()
     os._exit(0)
 
 
 def _leave_the_template(cpus: int) -> None:
     if numpy_random := sys.modules.get("numpy.random"):
-        numpy_random.seed()
+        numpy_random.seed(memoryview(os.urandom(32)).cast("I").tolist())
     if process := sys.modules.get("multiprocessing.process"):
         process.current_process().authkey = os.urandom(32)
     if cpus > 1 and (threadpoolctl := sys.modules.get("threadpoolctl")):

@@ -37,6 +37,7 @@ class Supervisor:
         self._children: dict[int, Child] = {}
         self._kernel: Kernel | None = None
         self._kernels_lost = 0
+        self._ahead: bool = settings["ahead"]
 
     def run(self, lifeline: int) -> None:
         self._child_signals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -47,7 +48,7 @@ class Supervisor:
         self._poller.watch(self._child_signals, self._reap)
         self._poller.watch(self._host.fileno(), self._receive)
         self._poller.watch(lifeline, self._host_died)
-        self._live_kernel()
+        self._live_kernel(rehearse=self._ahead)
         self._send({"type": "ready", "id": 0, "version": frames.VERSION, "workdir": os.getcwd()})
         while True:
             self._poller.run_once()
@@ -111,10 +112,10 @@ class Supervisor:
     def _on_scan(self, message: Message, payload: bytes) -> None:
         self._finish(message["id"], {}, b"")
 
-    def _live_kernel(self) -> Kernel:
+    def _live_kernel(self, *, rehearse: bool = False) -> Kernel:
         if self._kernel is None:
             try:
-                self._kernel = Kernel(self._context)
+                self._kernel = Kernel(self._context, rehearse=rehearse)
             except BlockingIOError:
                 # Background processes hold every slot; without this the sandbox could never run again.
                 strays.kill_all()

@@ -22,13 +22,18 @@ def warm() -> None:
             importlib.import_module(name)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        for step in (_set_table_display, figures.prepare, _draw, *[rehearse] * _REHEARSALS):
+        for step in (_set_table_display, figures.prepare, _draw, *[_rehearse] * _REHEARSALS):
             with contextlib.suppress(ImportError):
                 step()
 
 
-def rehearse() -> None:
-    """Ordinary table work. In a fork, it takes the page faults that the first cell would have waited for."""
+def take_first_faults() -> None:
+    """In a fork: copies the pages that almost any use of pandas writes to, so that the first cell need not."""
+    with contextlib.suppress(ImportError):
+        exec("import pandas; pandas.DataFrame({'a': ['b'], 'c': [1]}).groupby('a')['c'].sum()", {})
+
+
+def _rehearse() -> None:
     import pandas as pd
 
     table = pd.read_csv(io.StringIO("name,day,amount\na,2024-01-01,1.5\nb,2024-01-02,2\na,2024-01-03,3\n"))

@@ -44,6 +44,8 @@ class Jail(Protocol):
     def set_busy(self, busy: bool) -> None:
         """A hint that code is running, so limits are worth checking more often."""
 
+    def is_alive(self) -> bool: ...
+
     def usage(self) -> Usage: ...
 
     async def kill(self) -> None:
@@ -51,8 +53,8 @@ class Jail(Protocol):
 
 
 class Backend(Protocol):
-    async def launch(self, limits: Limits) -> Jail:
-        """Raises IsolationError if this machine does not allow the jail."""
+    async def launch(self, limits: Limits, *, ahead: bool) -> Jail:
+        """Raises IsolationError if this machine does not allow the jail. With `ahead`, nobody is waiting for it."""
 
     async def close(self) -> None:
         """Kills its jails, and whatever it keeps running between them."""

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workings.errors import ConfigError, IsolationError
-from workings.isolation.backend import Backend, Jail
+from workings.isolation.backend import Jail
 from workings.isolation.limits import Limits
 from workings.isolation.runtime import Runtime, find_runtime
+from workings.isolation.spares import Spares
 
 BACKENDS = ("namespaces",)
 """Strongest first. Each is a module here with a `create(runtime)`."""
@@ -22,6 +23,7 @@ class Placement:
     isolation: str
     python: str
     cache: Path
+    spares: int
 
     def __post_init__(self) -> None:
         if self.isolation not in ("auto", *BACKENDS):
@@ -32,7 +34,7 @@ class Placement:
 class Backends:
     def __init__(self) -> None:
         self._runtimes: dict[str, Runtime] = {}
-        self._backends: dict[tuple[str, str], Backend] = {}
+        self._backends: dict[tuple[str, str], Spares] = {}
         self._proven: set[tuple[str, str]] = set()
         self._refusals: dict[tuple[str, str], str] = {}
         self._surveying = asyncio.Lock()
@@ -45,7 +47,7 @@ class Backends:
             key = (name, placement.python)
             if key not in self._refusals:
                 try:
-                    jail = await (await self._backend(name, placement)).launch(limits)
+                    jail = await (await self._backend(name, placement)).launch(limits, placement.spares)
                 except IsolationError as error:
                     # A back end that has worked is short of something now; a weaker one is no answer to that.
                     if key in self._proven:
@@ -68,7 +70,7 @@ class Backends:
         for backend in list(self._backends.values()):
             await backend.close()
 
-    async def _backend(self, name: str, placement: Placement) -> Backend:
+    async def _backend(self, name: str, placement: Placement) -> Spares:
         key = (name, placement.python)
         async with self._surveying:
             if placement.python not in self._runtimes:
@@ -76,5 +78,5 @@ class Backends:
                 self._runtimes[placement.python] = found
         if key not in self._backends:
             module = importlib.import_module(f"workings.isolation.{name}")
-            self._backends[key] = module.create(self._runtimes[placement.python])
+            self._backends[key] = Spares(module.create(self._runtimes[placement.python]))
         return self._backends[key]

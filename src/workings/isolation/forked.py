@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import itertools
 import os
+import select
 import signal
 import weakref
 from typing import Any
@@ -45,6 +46,9 @@ class ForkedJail:
     def set_busy(self, busy: bool) -> None:
         self._watch.busy = busy
         self._watch.due = 0
+
+    def is_alive(self) -> bool:
+        return self._ending is None and not (self._writer.is_closing() or _has_exited(self._fork.pidfd))
 
     def usage(self) -> Usage:
         usage = self._watch.usage()
@@ -93,14 +97,15 @@ class ForkingBackend:
         self._jails: weakref.WeakSet[ForkedJail] = weakref.WeakSet()
         self._cpus = itertools.cycle(sorted(os.sched_getaffinity(0)))
 
-    async def launch(self, limits: Limits) -> Jail:
+    async def launch(self, limits: Limits, *, ahead: bool) -> Jail:
         cgroup = Cgroup(limits)
         entrances: list[int] = []
         try:
             entrances = cgroup.open_entrances()
             count = 0 if "cpu" in cgroup.controllers else min(limits.cpus, len(os.sched_getaffinity(0)))
             request = {
-                "limits": dataclasses.asdict(limits),
+                "limits": vars(limits),
+                "ahead": ahead,
                 "cpu_set": list(itertools.islice(self._cpus, count)),
             }
             fork = await self._template.fork(request, entrances)
@@ -121,6 +126,12 @@ class ForkingBackend:
     async def close(self) -> None:
         self._template.stop()
         await asyncio.gather(*(jail.kill() for jail in list(self._jails)))
+
+
+def _has_exited(pidfd: int) -> bool:
+    exits = select.poll()
+    exits.register(pidfd, select.POLLIN)
+    return bool(exits.poll(0))
 
 
 def _all_users_mapped() -> bool:

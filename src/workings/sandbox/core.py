@@ -50,7 +50,10 @@ class AsyncSandbox:
         settings = load_settings(isolation=isolation)
         self.id = os.urandom(8).hex()
         self.limits = limits or Limits()
-        self._life = Lifetime(Placement(settings.isolation, sys.executable, settings.cache), self.limits)
+        self._life = Lifetime(
+            Placement(settings.isolation, sys.executable, settings.cache, settings.spare_sandboxes),
+            self.limits,
+        )
         self._one_cell_at_a_time = asyncio.Lock()
         self._root: LiveSpan | None = None
         if trace:

@@ -4,7 +4,7 @@ import ctypes
 import gc
 
 _SIZES = range(16, 513, 16)
-_PLUGGED_BYTES = 128 << 10
+_PLUGGED_BYTES = 32 << 10
 
 
 def prepare_to_fork() -> None:

@@ -1,7 +1,6 @@
 """The `namespaces` jail, from the inside."""
 
 import contextlib
-import ctypes
 import fcntl
 import os
 import re
@@ -37,15 +36,12 @@ def enter(plan: dict[str, Any]) -> None:
 
 
 def fork(plan: dict[str, Any]) -> int:
-    """`os.fork()` straight into new namespaces. Unsharing them would take a second fork of a large process."""
-    ctypes.pythonapi.PyOS_BeforeFork()
-    pid = -1
-    try:
-        flags = _NAMESPACES | signal.SIGCHLD
-        pid = linux.call("syscall", plan["syscalls"]["clone"], flags, 0, 0, 0, 0, doing="create namespaces")
-    finally:
-        (ctypes.pythonapi.PyOS_AfterFork_Parent if pid else ctypes.pythonapi.PyOS_AfterFork_Child)()
-    return pid
+    """Forks straight into new namespaces. Unsharing them would take a second fork of a large process.
+
+    Python's fork hooks are skipped: the template has one thread, and they run when the kernel is forked.
+    """
+    flags = _NAMESPACES | signal.SIGCHLD
+    return linux.call("syscall", plan["syscalls"]["clone"], flags, 0, 0, 0, 0, doing="create namespaces")
 
 
 def confine(plan: dict[str, Any], request: dict[str, Any], lifeline: int) -> Callable[[], None]:

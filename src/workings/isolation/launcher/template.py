@@ -68,7 +68,7 @@ def _become_sandbox(
         else:
             os.environ["WORKINGS_WORKDIR"] = os.environ["PWD"] = os.getcwd()
             channel.send(b"+")
-            guest(channel, plan["lifeline"], confine_child, request["limits"])
+            guest(channel, plan["lifeline"], confine_child, request["limits"] | {"ahead": request["ahead"]})
     finally:
         os._exit(0)
 
