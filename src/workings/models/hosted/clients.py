@@ -62,12 +62,11 @@ def _openai(endpoint: Endpoint, http: httpx2.AsyncClient) -> Client:
     provider = OpenAIProvider(openai_client=sdk)
     if endpoint.format == "responses":
         return OpenAIResponsesModel(endpoint.name, provider=provider)
-    widely_understood = OpenAIModelProfile(
-        openai_supports_strict_tool_definition=False, openai_chat_supports_max_completion_tokens=False
-    )
-    return OpenAIChatModel(
-        endpoint.name, provider=provider, profile=widely_understood if endpoint.served else None
-    )
+    profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
+    if endpoint.served:  # the older spellings are the ones that every server knows
+        profile["openai_supports_strict_tool_definition"] = False
+        profile["openai_chat_supports_max_completion_tokens"] = False
+    return OpenAIChatModel(endpoint.name, provider=provider, profile=profile)
 
 
 def _anthropic(endpoint: Endpoint, http: httpx2.AsyncClient) -> Client:

@@ -9,10 +9,10 @@ from collections.abc import AsyncGenerator
 
 from pydantic_ai import messages as ai
 from pydantic_ai.direct import model_request_stream
+from pydantic_ai.exceptions import ModelAPIError, ModelConnectionError
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
-from workings.errors import ModelError
 from workings.models.hosted import failures, messages
 from workings.models.hosted.clients import call_settings, make_client, open_http
 from workings.models.hosted.endpoint import Endpoint
@@ -104,8 +104,11 @@ class HostedModel:
         yield self._reply(response, reader)
 
     def _reply(self, response: ai.ModelResponse, reader: StreamReader) -> Reply:
+        stated_reason = response.finish_reason or (response.provider_details or {}).get("finish_reason")
+        if not stated_reason:  # half a figure must not pass for a whole one
+            raise ModelConnectionError(self.info.name, "The stream ended before the reply did.")
         if response.finish_reason == "error":
-            raise ModelError(f"it gave up its reply: {response.provider_details}")
+            raise ModelAPIError(self.info.name, f"The reply ended in an error: {response.provider_details}")
         calls = messages.calls_of(response)[: reader.call_count]
         cut_short = None if reader.stopped else _CUT_SHORT.get(response.finish_reason)
         counted = response.usage

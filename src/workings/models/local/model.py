@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable
 
+from workings.models.local import machine
 from workings.models.local.chat import ReplyBuilder, request_body
 from workings.models.local.engine import Json, load_engine
 from workings.models.local.prefix import prepare_prefix
@@ -11,14 +12,13 @@ from workings.models.local.weights import Weights
 from workings.models.protocol import ModelInfo, OnDelta, Reply, Request
 from workings.settings import Settings
 
-_CONTEXT_TOKENS = 8192
 _SMALL_BELOW_PARAMETERS = 7e9
 _STRONGER = "For a stronger model, pass --model openai:NAME, anthropic:NAME, gemini:NAME or local:OWNER/REPO."
 
 
 class LocalModel:
     def __init__(self, weights: Weights, settings: Settings) -> None:
-        context_tokens = settings.model_context_tokens or _CONTEXT_TOKENS
+        context_tokens = settings.model_context_tokens or _usual_context_tokens()
         self._engine = load_engine(weights.path, context_tokens, settings.model_threads, settings.cache)
         small = self._engine.parameters < _SMALL_BELOW_PARAMETERS
         native_tools = settings.model_native_tools
@@ -64,3 +64,9 @@ class LocalModel:
         if not cancelled.is_set():
             self._engine.chat(body, on_chunk, cancelled)
         return read_ahead
+
+
+def _usual_context_tokens() -> int:
+    """The context is allocated whole, at up to 0.2 MB a token."""
+    memory = machine.memory_bytes()
+    return 4096 if memory and memory < 6e9 else 8192
