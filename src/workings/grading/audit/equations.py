@@ -1,6 +1,7 @@
 """Checks arithmetic that the answer writes out, such as "(30 + 70) / 2 = 50"."""
 
 import ast
+import itertools
 import operator
 import re
 from collections.abc import Callable, Sequence
@@ -42,8 +43,7 @@ class Equation:
 
 def find_equations(answer: str, stated: Sequence[Mention]) -> list[Equation]:
     gaps = [
-        _symbols(answer[left.figure.end : right.figure.start])
-        for left, right in zip(stated, stated[1:], strict=False)
+        _symbols(answer[left.figure.end : right.figure.start]) for left, right in itertools.pairwise(stated)
     ]
     equations = []
     for index, gap in enumerate(gaps):

@@ -26,7 +26,13 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _NUMBER_WORDS: dict[str, float] = {
     **{word: value for value, word in enumerate(f"{_COUNTING_WORDS} {_TEENS}".split())},
     **{word: 10 * value for value, word in enumerate(_TENS.split(), 2)},
-    **{"half": 0.5, "twice": 2, "double": 2, "triple": 3, "dozen": 12, "hundred": 100, "thousand": 1000},
+    "half": 0.5,
+    "twice": 2,
+    "double": 2,
+    "triple": 3,
+    "dozen": 12,
+    "hundred": 100,
+    "thousand": 1000,
     "million": 1e6,
 }
 
@@ -123,12 +129,18 @@ class Evidence:
     def asked(self) -> SizeIndex[Figure]:
         text = without_math_delimiters(self.questions)
         figures = [figure for whole in read_figures(text) for figure in (whole, *whole.parts)]
-        for first, second in re.findall(r"([a-z]+)(?:-([a-z]+))?", text.lower()):
+        for word in re.finditer(r"([a-z]+)(?:-([a-z]+))?", text.lower()):
+            first, second = word.groups("")
             if first in _NUMBER_WORDS:
                 value = _NUMBER_WORDS[first]
                 value += _NUMBER_WORDS.get(second, 0) if value >= 20 else 0
-                figures.append(Figure(0, 0, value, 1, str(value)))
+                figures.append(Figure(*word.span(), value, 1, str(value)))
         return SizeIndex((figure.value, figure) for figure in figures)
+
+    def words_asked_with(self, figure: Figure) -> Words:
+        before = self.questions[max(figure.start - 40, 0) : figure.start].rpartition("\n")[2]
+        after = self.questions[figure.end : figure.end + 40].partition("\n")[0]
+        return words_of(f"{before} {after}")
 
     @cached_property
     def asked_dates(self) -> set[Day]:

@@ -36,7 +36,9 @@ _NOT_DELIVERED = re.compile(
     re.I,
 )
 _SENTENCE_START = re.compile(r"\n|[.!?;] |, (?:but|so|and) ")
-_WRITES = re.compile(r"save|write|\.to_[a-z]+\(|dump|export|open\([^)\n]*['\"][wax]|>|\b(?:cp|mv|create)\b")
+_WRITES = re.compile(
+    r"save|write|print\(['\"f]|\.to_[a-z]+\(|dump|export|open\([^)\n]*['\"][wax]['\"bt+]|>|\b(?:cp|mv|create)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,8 @@ class FileCheck:
             )
         if naming and all(source.failed for source in naming):
             return Finding("failed", f"only {naming[0].name} names it, and that step failed.", naming[0])
-        if not named.is_delivered and not naming and name in self._evidence.questions:
+        asked_for = re.search(rf"\b(?:as|to|called|named) \W?\S*{re.escape(name)}", self._evidence.questions)
+        if not (named.is_delivered or naming or asked_for) and name in self._evidence.questions:
             return Finding("given", "the question names it.")
         return Finding("unsupported", "no step made this file.")
 

@@ -40,7 +40,8 @@ def fault_in(name: str, data: bytes) -> str | None:
     if not data.strip():
         return "is empty"
     try:
-        return _CHECKS[extension](data) if extension in _CHECKS else _check_container(extension, data)
+        _check_container(extension, data)
+        return _CHECKS[extension](data) if extension in _CHECKS else None
     except (
         ValueError,
         RecursionError,

@@ -1,6 +1,6 @@
 """Notices a figure that the answer gives to one row, column or caption and the output to another."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -29,7 +29,6 @@ _LOOSE_WORDS = words_of(
 class Mismatch:
     own: str
     named: str
-    rival: Cell
 
 
 @dataclass
@@ -42,23 +41,22 @@ class _Peers:
     def label(self, cell: Cell) -> str:
         return {"row": cell.row, "column": cell.column, "caption": cell.caption}[self.axis]
 
+    def is_by_name(self, cell: Cell) -> bool:
+        """Rows and a dictionary's keys are mostly things, which an answer calls what the output does."""
+        return self.axis == "row" or (self.axis == "column" and not cell.in_grid)
+
     @cached_property
-    def _by_rarest_word(self) -> dict[str, list[Cell]]:
-        labels = [words_of(self.label(cell)) for cell in self.cells]
-        counts = Counter(word for label in labels for word in label)
+    def _by_word(self) -> dict[str, list[Cell]]:
         found = defaultdict(list)
-        for cell, label in zip(self.cells, labels, strict=True):
-            if label:
-                found[min(label, key=lambda word: (counts[word], word))].append(cell)
+        for cell in self.cells:
+            for word in words_of(self.label(cell)):
+                found[word].append(cell)
         return found
 
     def named_in(self, text: Words, own: Words) -> Iterator[Cell]:
-        """The peers for which the text has every word that sets them apart from `own`."""
-        for word in sorted(text):
-            for cell in self._by_rarest_word.get(word, [])[:_MOST_RIVALS]:
-                difference = words_of(self.label(cell)) - own
-                if difference and difference <= text:
-                    yield cell
+        """The peers for which the text has a word that sets them apart from `own`."""
+        for word in sorted(text - own):
+            yield from self._by_word.get(word, [])[:_MOST_RIVALS]
 
 
 class LabelCheck:
@@ -78,34 +76,40 @@ class LabelCheck:
     def _on_axis(self, mention: Mention, sighting: Sighting, peers: _Peers) -> Mismatch | None:
         own = words_of(peers.label(sighting.cell))
         # A rival in the figure's own clause outweighs the right label further off. One further off does not.
-        scopes = (
+        for naming, excusing in (
             (words_of(mention.clause), words_of(mention.neighbourhood)),
             (words_of(mention.before), mention.context),
-        )
-        for naming, excusing in scopes:
+        ):
             for rival in peers.named_in(naming, own):
                 theirs = words_of(peers.label(rival))
-                if not own - theirs or mentions(excusing, own - theirs) or theirs - own <= sighting.label:
+                if not own - theirs or mentions(excusing, own - theirs):
                     continue
                 if rival.figure.value in mention.interval:
                     return None
-                if self._is_convincing(mention, peers, rival, theirs - own, near=naming is scopes[0][0]):
-                    return Mismatch(_tidy(peers.label(sighting.cell)), _tidy(peers.label(rival)), rival)
+                name = theirs - own
+                by_name = peers.is_by_name(sighting.cell) and not name <= _LOOSE_WORDS | words_of(
+                    sighting.cell.caption
+                )
+                in_full = all(mentions(naming, frozenset([word])) for word in name)
+                if self._is_swap(rival, own - theirs, name & naming) or (
+                    by_name and in_full and not self._has_own_figure(rival, name, mention)
+                ):
+                    return Mismatch(_tidy(peers.label(sighting.cell)), _tidy(peers.label(rival)))
         return None
 
-    def _is_convincing(
-        self, mention: Mention, peers: _Peers, rival: Cell, name: Words, *, near: bool
-    ) -> bool:
-        """Whether the rival's name is there to describe this figure."""
-        quoting = self._quoting(rival)
-        if any(
-            mentions(words_of(other.neighbourhood), name) for other in quoting if _together(other, mention)
-        ):
-            return False  # The sentence gives the rival its own figure.
-        if peers.axis == "row" and not name <= _LOOSE_WORDS:
-            return True
-        # Measures go by many names, so ask for the other half of a swap.
-        return near and any(not mentions(words_of(other.neighbourhood), name) for other in quoting)
+    def _is_swap(self, rival: Cell, own: Words, theirs: Words) -> bool:
+        """Measures go by many names, so a loose naming counts only with the other half of the swap."""
+        return any(
+            mentions(words_of(other.clause), own) and not mentions(words_of(other.neighbourhood), theirs)
+            for other in self._quoting(rival)
+        )
+
+    def _has_own_figure(self, rival: Cell, name: Words, mention: Mention) -> bool:
+        """Whether the sentence names the rival in order to state the rival's figure."""
+        return any(
+            other.sentence_start == mention.sentence_start and mentions(words_of(other.neighbourhood), name)
+            for other in self._quoting(rival)
+        )
 
     def _quoting(self, cell: Cell) -> list[Mention]:
         """The figures in the answer that state this cell's value."""
@@ -132,12 +136,8 @@ class LabelCheck:
 
 def _key(cell: Cell, axis: Axis) -> Hashable:
     if axis == "row":
-        return axis, cell.table, cell.column if cell.in_grid else ""
+        return axis, cell.table, cell.column if cell.in_grid else cell.position
     return (axis, cell.line) if axis == "column" else (axis, cell.row, cell.column)
-
-
-def _together(one: Mention, other: Mention) -> bool:
-    return one.sentence_start == other.sentence_start
 
 
 def _tidy(label: str) -> str:

@@ -26,7 +26,7 @@ _NO_CLAIM = re.compile(
     | \b\d+(?:st|nd|rd|th|D)\b | \b\d*0'?s\b | \b24/7\b                   # ordinals, 3D, decades
     | \b\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:\ ?[AaPp]\.?[Mm]\b)? | \b\d\d?(?:\ ?[-–]\ ?\d\d?)?\ ?[AaPp]\.?[Mm]\b
     | (?<!10)(?:\^|(?<=[A-Za-z])_)(?:\{[^{}\n]{0,20}\}|-?\d+)             # exponents and subscripts
-    | \b(?=[a-f]*\d)(?=\d*[a-f])(?!\d+e\d+\b)[\da-f]{7,}\b                # hashes
+    | (?<!\.)\b(?=[a-f]*\d)(?=\d*[a-f])(?!\d+e\d+\b)[\da-f]{7,}\b                # hashes
     """,
     re.M | re.X,
 )

@@ -14,6 +14,7 @@ from workings.grading.audit.words import mentions, words_of
 
 _FEW_NUMBERS = 12
 """In an output with no more numbers than this, a match is no accident."""
+_FEW_IN_QUESTION = 30
 _MOST_JUDGED = 40
 
 _DECLINE = re.compile(
@@ -89,7 +90,11 @@ class Matcher:
         figure, cell = mention.figure, sighting.cell
         if len(figure.digits) > 2 or (len(sighting.source.cells) <= _FEW_NUMBERS and not cell.in_label):
             return False
-        if len(figure.digits) == 2 and abs(cell.figure.value) == abs(figure.value) and not cell.in_label:
+        if (
+            len(figure.digits) == 2
+            and cell.figure.value == figure.value
+            and not (cell.in_label or cell.in_grid)
+        ):
             return False
         # A row's index is described by its column alone, or every rank would pass for a figure of that row.
         label = words_of(cell.column) if cell.in_grid and cell.in_label else sighting.label
@@ -133,7 +138,7 @@ class Matcher:
 
     def _at_another_scale(self, mention: Mention) -> Iterator[Finding]:
         """The same digits, a hundred or a thousand times larger or smaller."""
-        if mention.figure.significant_digits < 3:
+        if mention.figure.significant_digits < 3 or mention.figure.unit is PERCENT:
             return
         for factor in (1e-3, 1e3, 1e-6, 1e6, 100, 0.01):
             for sighting in self._evidence.printed.within(mention.interval.times(factor))[:_MOST_JUDGED]:
@@ -144,13 +149,16 @@ class Matcher:
 
     def _is_asked(self, mention: Mention) -> bool:
         figure, asked = mention.figure, self._evidence.asked
-        interval = mention.interval if len(figure.digits) > 1 else exactly(figure.value)
-        found = [other for other in asked.within(interval) if same_long_integer(figure, other)]
+        found = asked.within(mention.interval if len(figure.digits) > 1 else exactly(figure.value))
         if figure.unit is PERCENT:
-            return bool(found or asked.within(exactly(figure.value / 100)))
-        return bool(found) or any(
-            other.unit is PERCENT for other in asked.within(exactly(figure.value * 100))
-        )
+            found += asked.within(exactly(figure.value / 100))
+        else:
+            found += [other for other in asked.within(exactly(figure.value * 100)) if other.unit is PERCENT]
+        if figure.significant_digits <= 2 and len(asked) > _FEW_IN_QUESTION:
+            # A question that holds a table has most short numbers in it, as a long output does.
+            near = words_of(mention.neighbourhood) | mention.implied
+            return any(near & self._evidence.words_asked_with(other) for other in found[:_MOST_JUDGED])
+        return any(same_long_integer(figure, other) for other in found)
 
     def _typed_figures(self, mention: Mention) -> list[TypedFigure]:
         figure, constants = mention.figure, self._evidence.typed
@@ -184,12 +192,12 @@ class Matcher:
 
 
 def _is_setting(mention: Mention) -> bool:
-    """ "Top 5", "95% confidence", "p < 0.05", "out of 10"."""
+    """As in: "Top 5", "95% confidence", "p < 0.05", "out of 10"."""
     figure, before = mention.figure, mention.before[-30:]
     if figure.significant_digits > 2:
         return False
     if _RANK.search(before):
-        return figure.place == 1 and figure.unit is not PERCENT or figure.value % 5 == 0
+        return (figure.place == 1 and figure.unit is not PERCENT) or figure.value % 5 == 0
     return bool(
         _CONVENTION.match(mention.after)
         or (_THRESHOLD.search(before) and figure.digits.rstrip("0") in ("1", "5"))

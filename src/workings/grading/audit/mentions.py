@@ -17,7 +17,10 @@ _SENTENCE_END = re.compile(r"(?<!\bvs)(?<!e\.g)(?<!i\.e)(?<!\b[A-Z])(?<!approx)[
 _CLAUSE_END = re.compile(
     r"[,;)]|\b(?:and|while|whereas|but|compared|versus|vs|against|followed|than|to|then|or|ahead|behind)\b"
 )
-_ASIDE = re.compile(r"\b(?:than|ahead|behind|compared|after|before|except|excluding|not|non|other|unlike)\b")
+_COMPARED = re.compile(
+    r"\b(?:than|ahead|behind|compared|after|before|unlike|beats?|(?:exceed|outperform|surpass)\w*)\b", re.I
+)
+_EXCLUDED = re.compile(r"\b(?:except|excluding|not|non|other|without)\b", re.I)
 _HEDGES: dict[Hedge, str] = {
     "over": r"over|more than|above|at least|exceed\w*|upwards of",
     "under": r"under|less than|fewer than|below|nearly|almost|close to",
@@ -29,6 +32,9 @@ _HEDGE = re.compile(
 _RANGE_JOINT = re.compile(r" ?[-–—] ?| to | and ")
 _DECIMAL_COMMA = re.compile(r"\d\.\d{3},\d|\d,\d\d? ?[%€]")
 _RESULT = re.compile(r"(?:\\boxed\{|<solution>|\b(?:answer|result|total|sum)(?: is|:)|=|≈)[\s*$]*$", re.I)
+_SIZE_OF_DATA = re.compile(
+    r"(?:data|dataset|file|table|sheet) (?:contains|consists of|has|holds|includes)[ *]+$"
+)
 _TABLE_RULE = re.compile(r"[\s|:]*-[-\s|:]*")
 _ITEM = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s")
 
@@ -72,7 +78,12 @@ class Mention:
 
     @cached_property
     def context(self) -> Words:
-        return words_of(self.setting) | words_of(self.neighbourhood)
+        return words_of(self.setting) | words_of(self.neighbourhood) | self.implied
+
+    @property
+    def implied(self) -> Words:
+        """As in: "The file holds 8 orders" speaks of rows without the word."""
+        return words_of("rows" if _SIZE_OF_DATA.search(self.before[-40:]) else "")
 
 
 def find_mentions(answer: str, claimable: str) -> Iterator[Mention]:
@@ -156,6 +167,8 @@ def _in_prose(answer: str, start: int, end: int, figures: Sequence[Figure], abov
             clause, neighbourhood = "", f"{before} {after}"
             if not figure.is_year:
                 left, right = gaps[position][-_REACH:], gaps[position + 1][:_REACH]
+                if figure.unit and figure.unit.size:
+                    right = re.sub(r"^ ?[A-Za-z]+", "", right)  # "15 years" does not name a row "year".
                 if "respectively" not in neighbourhood:
                     clause = _clause(left, right, first=position == 0)
                     neighbourhood = _neighbourhood(left, right, position == 0, position == len(anchors) - 1)
@@ -172,9 +185,9 @@ def _around(answer: str, start: int, end: int, figure: Figure) -> tuple[str, str
 
 def _clause(left: str, right: str, *, first: bool) -> str:
     """From the end of the previous figure's clause to the first break after this figure."""
-    lead = left if first else _CLAUSE_END.split(left, maxsplit=1)[-1]
+    lead = _COMPARED.split(left)[0] if first else _CLAUSE_END.split(left, maxsplit=1)[-1]
     tail = _CLAUSE_END.split(right, maxsplit=1)[0]
-    return f"{_ASIDE.split(lead)[0]} {_ASIDE.split(tail)[0]}"
+    return f"{_EXCLUDED.split(lead)[0]} {_EXCLUDED.split(_COMPARED.split(tail)[0])[0]}"
 
 
 def _neighbourhood(left: str, right: str, first: bool, last: bool) -> str:

@@ -30,7 +30,9 @@ def judge_numbers(answer: str, stated: list[Mention], evidence: Evidence) -> lis
     judged = []
     for index, mention in enumerate(stated):
         finding, figure = findings[index], mention.figure
-        if not (finding and finding.backed) and index not in settled and not figure.is_year:
+        # A short figure may sit under another label by chance; a long one does not.
+        misplaced = finding and finding.status == "misplaced" and len(figure.digits) > 2
+        if not (finding and finding.backed) and not misplaced and index not in settled and not figure.is_year:
             # A figure under the wrong label is not excused by having been derived for the right one.
             repeated = None if finding else derived.get((figure.value, figure.unit))
             finding = repeated or deriver.derive(mention, _nearby(index, stated, findings)) or finding
@@ -44,7 +46,7 @@ def judge_numbers(answer: str, stated: list[Mention], evidence: Evidence) -> lis
 
 
 def _by_parts(mention: Mention, matcher: Matcher) -> Finding | None:
-    """ "7/10" and "3,4" are backed where each of their numbers is."""
+    """As in: "7/10" and "3,4" are backed where each of their numbers is."""
     findings = [matcher.judge(replace(mention, figure=part)) for part in mention.figure.parts]
     return findings[0] if findings and all(finding and finding.backed for finding in findings) else None
 

@@ -41,6 +41,8 @@ class Cell:
     """Whether it sits in a table, so that its column holds figures of one kind."""
     in_label: bool = False
     """Whether it is part of a row's or a column's name."""
+    position: int = 0
+    """Among the numbers of a printed line."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class _Field:
 
 def read_cells(lines: Sequence[str]) -> Iterator[Cell]:
     caption = ""
-    cleaned = [(number, _NOISE.sub("", line).rstrip()) for number, line in enumerate(lines, 1)]
+    cleaned = list(enumerate(_with_first_indent([_NOISE.sub("", line).rstrip() for line in lines]), 1))
     for filled, paragraph in groupby(cleaned, key=lambda item: bool(item[1])):
         if not filled:
             continue
@@ -62,6 +64,18 @@ def read_cells(lines: Sequence[str]) -> Iterator[Cell]:
                 yield from _printed_lines(run, caption)
             else:
                 yield from _table(run, separator, caption)
+
+
+def _with_first_indent(lines: list[str]) -> list[str]:
+    """Recorders often strip an output, which pulls a table's header out of line with its columns."""
+    if len(lines) < 2 or "  " not in lines[1]:
+        return lines
+    header = lines[0].removesuffix("\\").rstrip().rjust(len(lines[1]))
+    title_ends, value_ends = ({token.end() for token in _TOKEN.finditer(line)} for line in (header, lines[1]))
+    is_header = (
+        len(title_ends) > 1 and title_ends <= value_ends and not _NUMERIC.fullmatch(header.split()[-1])
+    )
+    return [header, *lines[1:]] if is_header else lines
 
 
 def _runs(numbered: list[tuple[int, str]]) -> Iterator[tuple[str, list[tuple[int, str]], str | None]]:
@@ -90,7 +104,7 @@ def _separators(lines: list[str]) -> list[str | None]:
     settled: list[str | None] = []
     for index, separator in enumerate(own):
         line = lines[index]
-        if separator is None and 0 < index and settled[-1] == " " and len(line) == len(lines[index - 1]):
+        if separator is None and index > 0 and settled[-1] == " " and len(line) == len(lines[index - 1]):
             separator = None if _FOOTER.fullmatch(line) or line.endswith(":") else " "
         elif separator is None and own[index + 1 : index + 2] == [" "] and _is_table_line(line, lines, index):
             separator = " "
@@ -140,7 +154,7 @@ def _fields(line: str, separator: str) -> list[_Field]:
 
 
 def _is_value(previous: str, number: str) -> bool:
-    """ "Area 3810.00" is a name and a value; "Store 12" is a name."""
+    """As in: "Area 3810.00" is a name and a value; "Store 12" is a name."""
     return not number.isdecimal() or bool(_NUMERIC.fullmatch(previous))
 
 
@@ -226,13 +240,15 @@ def _printed_lines(run: list[tuple[int, str]], caption: str) -> Iterator[Cell]:
         line = _FRACTION_CALL.sub(r"\1/\2", line)
         line = _THOUSANDS_IN_LIST.sub(lambda match: match[0].replace(",", ", "), line)
         rank = _RANK.match(line)
-        line = line[rank.end() :] if rank else line
+        if rank:
+            yield from _in_names(rank[0], number, line[:_LONGEST_LABEL], caption, run[0][0])
+            line = line[rank.end() :]
         figures = list(read_figures(line))
         labels = _labels(line, figures)
-        for whole, label in zip(figures, labels, strict=True):
+        for position, (whole, label) in enumerate(zip(figures, labels, strict=True)):
             row, column = (labels[0], label) if len(figures) > 1 else (label, "")
             for figure in (whole, *whole.parts):
-                yield Cell(figure, number, row, column, caption, run[0][0], False)
+                yield Cell(figure, number, row, column, caption, run[0][0], False, position=position)
 
 
 def _labels(line: str, figures: list[Figure]) -> list[str]:

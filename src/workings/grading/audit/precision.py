@@ -1,5 +1,6 @@
 """Which values a stated figure stands for."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -38,6 +39,8 @@ def exactly(value: float) -> Interval:
 def stands_for(figure: Figure, hedge: Hedge | None = None) -> Interval:
     """The values that round to the figure, or are cut to it."""
     size, place = abs(figure.value), figure.place
+    if math.isinf(size):
+        return Interval(size, size)
     if not place:
         return Interval(size * (1 - _PRINTED_FRACTION_ERROR), size * (1 + _PRINTED_FRACTION_ERROR))
     below = place / 2
@@ -56,6 +59,6 @@ def stands_for(figure: Figure, hedge: Hedge | None = None) -> Interval:
 
 def same_long_integer(one: Figure, other: Figure) -> bool:
     """False only for two whole numbers that differ beyond the digits that a float holds."""
-    if one.place == other.place == 1 and len(one.digits) >= FLOAT_DIGITS - 1:
+    if math.isinf(one.value) or (one.place == other.place == 1 and len(one.digits) >= FLOAT_DIGITS - 1):
         return one.digits == other.digits
     return True

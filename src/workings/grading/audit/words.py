@@ -30,8 +30,10 @@ _SYNONYMS = {
         ("count", "number", "num", "cnt"),
         ("percent", "percentage", "pct", "share", "proportion"),
         ("quantity", "qty"),
-        ("male", "men", "man"),
-        ("female", "women", "woman"),
+        ("row", "record", "entry", "observation"),
+        ("column", "attribute", "field", "feature", "variable"),
+        ("male", "men"),
+        ("female", "women"),
         *((month, month[:3]) for month in MONTHS),
     )
     for synonym in group

@@ -1,0 +1,92 @@
+import pytest
+from grading.runs import audit, printed, statuses
+
+SERIES = "region\nNorth    5117.5\nSouth    4020.0\nWest      310.0\nName: revenue, dtype: float64"
+LAYOUTS = {
+    "series": SERIES,
+    "frame": "  region  revenue  units\n0  North   5117.5     31\n1  South   4020.0     27",
+    "wide": "        units  \\\nNorth      31   \nSouth      27   \n\n"
+    "       revenue  \nNorth   5117.5  \nSouth   4020.0  ",
+    "stripped": "North   South\nrevenue  5117.5  4020.0",
+    "columns": "          North   South\nrevenue  5117.5  4020.0",
+    "multi-index": "region  kind\nNorth   new       12.0\n        old     5117.5\n"
+    "South   new       14.0\n        old     4020.0",
+    "scientific": "North    5.1175e+03\nSouth    4.0200e+03\ndtype: float64",
+    "dict": "{'North': np.float64(5117.5), 'South': np.float64(4020.0)}",
+    "pairs": "[('North', 5117.5), ('South', 4020.0)]",
+    "records": '[{"region": "North", "revenue": 5117.5}, {"region": "South", "revenue": 4020.0}]',
+    "json": '{\n  "North": {\n    "revenue": 5117.5\n  },\n  "South": {\n    "revenue": 4020.0\n  }\n}',
+    "prints": "Revenue in North: $5,117.50\nRevenue in South: $4,020.00",
+    "captions": "North:\n  revenue: 5117.5\n\nSouth:\n  revenue: 4020.0",
+    "csv": "region,revenue\nNorth,5117.5\nSouth,4020.0",
+    "markdown": "| region | revenue |\n|:--|--:|\n| North | 5117.5 |\n| South | 4020 |",
+}
+WORDINGS = [
+    "North made {}, while South made {}.",
+    "North ({}) beat South ({}).",
+    "Revenue was {} in the North and {} in the South.",
+    "- **North**: {}\n- **South**: {}",
+    "| Region | Revenue |\n|---|---|\n| North | {} |\n| South | {} |",
+]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("wording", WORDINGS)
+def test_swapped_figures_are_misplaced(layout, wording):
+    step = printed(LAYOUTS[layout])
+    assert [c.status for c in audit(wording.format("5,117.5", "4,020"), step)] == ["computed"] * 2
+    assert [c.status for c in audit(wording.format("4,020", "5,117.5"), step)] == ["misplaced"] * 2
+
+
+def test_a_misplaced_figure_names_both_labels_and_its_line():
+    (claim,) = audit("South had the highest revenue, at 5,117.5.", printed(SERIES, span_id="abc"))
+    assert (claim.step, claim.line, claim.span_id, claim.evidence) == (1, 2, "abc", "North    5117.5")
+    assert claim.reason == 'Step 1 printed it for "North", not for "South".'
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "North and South made 5,117.5 and 4,020 respectively.",
+        "North leads with 5,117.5, ahead of the runner-up's 4,020.",
+        "The best region made 5,117.5, more than South.",
+        "North, well ahead of South, made 5,117.5.",
+        "North is first. Unlike South it made 5,117.5.",
+        "### North\n- It beat South with 5,117.5",
+    ],
+)
+def test_naming_another_row_is_not_a_fault(answer):
+    assert {claim.status for claim in audit(answer, printed(SERIES))} == {"computed"}
+
+
+DESCRIBE = "        price\ncount  240.00\nmean    31.75\nstd      4.20\n50%     29.50\nmax     88.00"
+
+
+def test_statistics_go_by_their_usual_names():
+    right = statuses("The average price is 31.75 and the median 29.50.", printed(DESCRIBE))
+    swapped = statuses("The average price is 29.50 and the median 31.75.", printed(DESCRIBE))
+    assert (set(right.values()), set(swapped.values())) == ({"computed"}, {"misplaced"})
+
+
+def test_years_are_labels():
+    step = printed("year\n2022    410.5\n2023    520.5")
+    assert statuses("Sales were 520.5 in 2022.", step) == {"520.5": "misplaced", "2022": "computed"}
+
+
+def test_a_small_number_needs_more_than_a_chance_match():
+    rows = "\n".join(f"{index}  item{index}    {index + 100}.5" for index in range(9))
+    step = printed(f"    name    price\n{rows}\nreturns: 4")
+    assert statuses("There are 7 outliers.", step) == {"7": "unsupported"}
+    assert statuses("There are 4 outliers.", step) == {"4": "unsupported"}
+    assert statuses("There are 4 returns.", step) == {"4": "computed"}
+
+
+def test_a_unit_does_not_name_a_row():
+    step = printed("Tenure        15.90\nStart year   100.25")
+    assert statuses("The spread from the start is 15.90 years.", step) == {"15.90": "computed"}
+
+
+def test_a_table_in_the_question_does_not_give_every_small_number():
+    question = "Orders, 8 rows:\n" + "\n".join(f"item | {n} | {n + 20} | {n + 40}" for n in range(12))
+    found = statuses("The data contains 8 orders. Of them 7 were late.", printed("ok"), question=question)
+    assert found == {"8": "given", "7": "unsupported"}
