@@ -5,7 +5,6 @@ import json
 from pathlib import Path
 
 import numpy as np
-
 from support.model_servers import LoopbackServer, QuietHandler
 
 COMMIT = "a" * 40
