@@ -176,7 +176,7 @@ class Deriver:
                     break
 
     def _row_count(self, mention: Mention, rows: dict[_Column, list[Cell]]) -> Finding | None:
-        """As in: "4 regions", where a table of regions has four rows."""
+        """Backs "4 regions" where a table of regions has four rows."""
         figure = mention.figure
         counted = words_of(" ".join(mention.after.split()[:3]))
         for column, cells in rows.items():

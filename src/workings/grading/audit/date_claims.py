@@ -40,7 +40,7 @@ def _parameter(source: Source) -> Finding:
 
 
 def _in_separate_fields(day: Day, evidence: Evidence) -> dict[Source, int]:
-    """As in: "March 2024" where the output has the month by name and the year apart, or both as numbers in one row."""
+    """Backs "March 2024" where the output has the month and the year apart."""
     if day.day or not day.year:
         return {}
     month = words_of(MONTHS[day.month - 1])

@@ -192,7 +192,7 @@ class Matcher:
 
 
 def _is_setting(mention: Mention) -> bool:
-    """As in: "Top 5", "95% confidence", "p < 0.05", "out of 10"."""
+    """Whether it is a choice of method, as in "top 5", "95% confidence" or "p < 0.05"."""
     figure, before = mention.figure, mention.before[-30:]
     if figure.significant_digits > 2:
         return False

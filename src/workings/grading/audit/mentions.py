@@ -82,7 +82,7 @@ class Mention:
 
     @property
     def implied(self) -> Words:
-        """As in: "The file holds 8 orders" speaks of rows without the word."""
+        """Words that go without saying: "the file holds 8 orders" speaks of rows."""
         return words_of("rows" if _SIZE_OF_DATA.search(self.before[-40:]) else "")
 
 

@@ -46,7 +46,7 @@ def judge_numbers(answer: str, stated: list[Mention], evidence: Evidence) -> lis
 
 
 def _by_parts(mention: Mention, matcher: Matcher) -> Finding | None:
-    """As in: "7/10" and "3,4" are backed where each of their numbers is."""
+    """Backs "7/10" or "3,4" where each of its numbers is backed."""
     findings = [matcher.judge(replace(mention, figure=part)) for part in mention.figure.parts]
     return findings[0] if findings and all(finding and finding.backed for finding in findings) else None
 

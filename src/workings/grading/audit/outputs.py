@@ -154,7 +154,7 @@ def _fields(line: str, separator: str) -> list[_Field]:
 
 
 def _is_value(previous: str, number: str) -> bool:
-    """As in: "Area 3810.00" is a name and a value; "Store 12" is a name."""
+    """Tells "Area 3810.00", a name and a value, from "Store 12", a name."""
     return not number.isdecimal() or bool(_NUMERIC.fullmatch(previous))
 
 
