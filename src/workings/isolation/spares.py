@@ -30,7 +30,7 @@ class Spares:
     async def launch(self, limits: Limits, count: int) -> Jail:
         # The host enforces these three, so they do not make a jail different.
         kind = dataclasses.replace(limits, timeout=1, idle_timeout=1, upload_mb=1)
-        shelf = self._shelves[kind] = self._shelves.pop(kind, None) or _Shelf()
+        shelf = self._shelves[kind] = self._shelves.pop(kind, _Shelf())
         shelf.requests += 1
         while len(self._shelves) > _KINDS_KEPT:
             await _empty(self._shelves.pop(next(iter(self._shelves))))
