@@ -135,8 +135,12 @@ def test_async_code_runs_in_each_usual_way(box, code):
         "import concurrent.futures as cf\nwith cf.ProcessPoolExecutor(2) as p: out = list(p.map(square, [1, 2, 3]))",
         "import concurrent.futures as cf\nout = list(cf.ThreadPoolExecutor(3).map(square, [1, 2, 3]))",
         "import joblib\nout = joblib.Parallel(2)(joblib.delayed(square)(n) for n in [1, 2, 3])",
+        "import multiprocessing as mp\nwith mp.Manager() as m: out = m.list(map(square, [1, 2, 3]))[:]",
+        "import multiprocessing as mp\nshared = mp.Array('i', [1, 2, 3])\n"
+        "def fill(): shared[:] = [square(n) for n in shared]\n"
+        "child = mp.Process(target=fill); child.start(); child.join(); out = shared[:]",
     ],
-    ids=["pool", "processes", "threads", "joblib"],
+    ids=["pool", "processes", "threads", "joblib", "manager", "shared array"],
 )
 def test_a_cells_function_runs_in_parallel(box, code):
     box.run("def square(n): return n * n")

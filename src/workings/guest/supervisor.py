@@ -43,6 +43,7 @@ class Supervisor:
         self._child_signals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.siginterrupt(signal.SIGCHLD, False)
         # As process 1 it gets only the signals that it handles, so the sandbox's code cannot stop it.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         self._poller.watch(self._child_signals, self._reap)

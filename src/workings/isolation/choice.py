@@ -12,7 +12,7 @@ from workings.isolation.limits import Limits
 from workings.isolation.runtime import Runtime, find_runtime
 from workings.isolation.spares import Spares
 
-BACKENDS = ("namespaces",)
+BACKENDS = ("namespaces", "landlock")
 """Strongest first. Each is a module here with a `create(runtime)`."""
 
 

@@ -8,6 +8,8 @@ import os
 import select
 import signal
 import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 from workings.errors import IsolationError
@@ -15,15 +17,31 @@ from workings.isolation import processes
 from workings.isolation.backend import Jail, SandboxInfo, Usage
 from workings.isolation.cgroups import Cgroup
 from workings.isolation.limits import Limits
-from workings.isolation.runtime import GUEST, Runtime, clean_environment
+from workings.isolation.processes import Process
+from workings.isolation.runtime import GUEST, Runtime
 from workings.isolation.template import Fork, Template, readable
 from workings.isolation.watcher import Watch, Watcher
 
 
+@dataclass(frozen=True)
+class Room:
+    """What a back end sets up on the host for one jail, and how that jail differs from the plainest."""
+
+    request: dict[str, Any] = field(default_factory=dict)
+    own_processes: int = 1
+    stop_signal: int = signal.SIGKILL
+    disk_is_full: Callable[[list[Process]], bool] | None = None
+    abandon: Callable[[], None] = lambda: None
+    """Undoes the set-up, for a jail that did not start."""
+
+
 class ForkedJail:
-    def __init__(self, fork: Fork, cgroup: Cgroup, watcher: Watcher, watch: Watch, info: SandboxInfo) -> None:
+    def __init__(
+        self, fork: Fork, room: Room, cgroup: Cgroup, watcher: Watcher, limits: Limits, info: SandboxInfo
+    ) -> None:
         self.info = info
-        self._fork, self._cgroup, self._watcher, self._watch = fork, cgroup, watcher, watch
+        self._fork, self._room, self._cgroup, self._watcher = fork, room, cgroup, watcher
+        self._watch = Watch(fork.pid, limits, room.own_processes, room.disk_is_full)
         self._ending: asyncio.Task[None] | None = None
         self._kernel_kills = 0
 
@@ -65,21 +83,23 @@ class ForkedJail:
         self._watcher.remove(self._watch)
         self._writer.transport.abort()
         with contextlib.suppress(ProcessLookupError):
-            signal.pidfd_send_signal(self._fork.pidfd, signal.SIGKILL)
+            signal.pidfd_send_signal(self._fork.pidfd, self._room.stop_signal)
         await readable(self._fork.pidfd)
         os.close(self._fork.pidfd)
         self._cgroup.remove()
 
 
 class ForkingBackend:
-    def __init__(self, runtime: Runtime, name: str, plan: dict[str, Any], info: SandboxInfo) -> None:
+    def __init__(
+        self, runtime: Runtime, plan: dict[str, Any], info: SandboxInfo, make_room: Callable[[Limits], Room]
+    ) -> None:
         if not processes.can_list_children():
             raise IsolationError(
                 "this kernel's /proc does not list a process's children, so limits cannot be watched"
             )
         exposed, links = runtime.visible_paths()
         shared_plan = {
-            "backend": name,
+            "backend": info.isolation,
             "python": runtime.executable,
             "guest": str(GUEST),
             "extra_paths": runtime.extra_paths,
@@ -88,17 +108,29 @@ class ForkingBackend:
             "root": os.geteuid() == 0,
             "all_users_mapped": _all_users_mapped(),
         }
-        environment = clean_environment(runtime.executable, "/tmp") | {
-            "WORKINGS_FONT_CACHE": str(runtime.font_cache)
-        }
-        self._template = Template(shared_plan | plan, environment)
+        self._template = Template(shared_plan | plan, runtime)
+        self._make_room = make_room
         self._info = info
         self._watcher = Watcher()
         self._jails: weakref.WeakSet[ForkedJail] = weakref.WeakSet()
+        self._unfinished: set[asyncio.Task[Any]] = set()
         self._cpus = itertools.cycle(sorted(os.sched_getaffinity(0)))
 
     async def launch(self, limits: Limits, *, ahead: bool) -> Jail:
-        cgroup = Cgroup(limits)
+        launching = asyncio.create_task(self._launch(limits, ahead))
+        self._unfinished.add(launching)
+        launching.add_done_callback(self._unfinished.discard)
+        try:
+            return await asyncio.shield(launching)
+        except asyncio.CancelledError:
+            # A fork cannot be called off, so it is finished and then killed.
+            self._unfinished.add(discarding := asyncio.create_task(_discard(launching)))
+            discarding.add_done_callback(self._unfinished.discard)
+            raise
+
+    async def _launch(self, limits: Limits, ahead: bool) -> Jail:
+        await self._template.start()
+        room, cgroup = self._make_room(limits), Cgroup(limits)
         entrances: list[int] = []
         try:
             entrances = cgroup.open_entrances()
@@ -108,9 +140,10 @@ class ForkingBackend:
                 "ahead": ahead,
                 "cpu_set": list(itertools.islice(self._cpus, count)),
             }
-            fork = await self._template.fork(request, entrances)
+            fork = await self._template.fork(request | room.request, entrances)
         except BaseException:
             cgroup.remove()
+            room.abandon()
             raise
         finally:
             for fd in entrances:
@@ -118,14 +151,20 @@ class ForkingBackend:
         info = self._info
         if "memory" in cgroup.controllers:
             info = dataclasses.replace(info, enforces=info.enforces | {"cgroups"})
-        jail = ForkedJail(fork, cgroup, self._watcher, Watch(fork.pid, limits), info)
+        jail = ForkedJail(fork, room, cgroup, self._watcher, limits, info)
         self._jails.add(jail)
         await jail.connect()
         return jail
 
     async def close(self) -> None:
-        self._template.stop()
+        self._template.close()
+        await asyncio.gather(*self._unfinished, return_exceptions=True)
         await asyncio.gather(*(jail.kill() for jail in list(self._jails)))
+
+
+async def _discard(launching: "asyncio.Task[Jail]") -> None:
+    with contextlib.suppress(Exception):
+        await (await launching).kill()
 
 
 def _has_exited(pidfd: int) -> bool:

@@ -53,9 +53,12 @@ def fair_share_kb(process: Process) -> int:
     """Like `memory_kb`, with each shared page split among its users. It takes milliseconds to read."""
     try:
         shares = _SHARES.findall(_read(f"/proc/{process.pid}/smaps_rollup"))
+    except (PermissionError, FileNotFoundError):
+        return process.memory_kb if os.path.exists(f"/proc/{process.pid}") else 0
     except OSError:
         shares = []
-    return sum(map(int, shares)) if shares else process.memory_kb
+    # Nothing listed: it has ended, unless only its first thread has.
+    return sum(map(int, shares)) if shares or process.threads == 1 else process.memory_kb
 
 
 def can_list_children() -> bool:

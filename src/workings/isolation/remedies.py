@@ -10,6 +10,10 @@ def remedy(backend: str, cause: str) -> str:
         return "Use a Linux machine or virtual machine."
     if "libseccomp" in cause:
         return ""
+    if backend == "landlock":
+        return (
+            "It needs Linux 5.19 or later with `landlock` in the `lsm=` boot option, and Docker 23 or later."
+        )
     if _setting("kernel/apparmor_restrict_unprivileged_userns") == "1":
         return "AppArmor restricts user namespaces: `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`."
     if _setting("kernel/unprivileged_userns_clone") == "0":

@@ -46,6 +46,9 @@ class Runtime:
     def digest(self) -> str:
         return hashlib.sha256(json.dumps([self.python, self.libraries]).encode()).hexdigest()[:16]
 
+    def environment(self, home: str) -> dict[str, str]:
+        return _clean_environment(self.executable, home) | {"WORKINGS_FONT_CACHE": str(self.font_cache)}
+
     def visible_paths(self) -> tuple[list[str], dict[str, str]]:
         """The real files and folders that a sandbox may read, and the links on the way to them."""
         wanted = [*_SYSTEM_PATHS, self.executable, str(GUEST), str(LAUNCHER), str(self.font_cache)]
@@ -60,7 +63,7 @@ class Runtime:
         return outermost, {path: target for path, target in links.items() if not covered(path)}
 
 
-def clean_environment(executable: str, home: str) -> dict[str, str]:
+def _clean_environment(executable: str, home: str) -> dict[str, str]:
     """All that a sandbox inherits. None of it comes from the host's environment."""
     return {
         "PATH": f"{os.path.dirname(executable)}:/usr/local/bin:/usr/bin:/bin",
@@ -106,7 +109,7 @@ def _writable(folder: Path) -> Path:
 
 def _survey(executable: str, folder: Path) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(dir=folder) as home:
-        environment = clean_environment(executable, home)
+        environment = _clean_environment(executable, home)
         command = [executable, "-I", str(GUEST)]
         try:
             ended = subprocess.run(

@@ -1,7 +1,6 @@
 """The system calls that a sandbox may make, compiled by libseccomp. All others fail with ENOSYS."""
 
 import errno
-import functools
 import socket
 import tempfile
 from typing import Any
@@ -10,12 +9,12 @@ from workings.errors import IsolationError
 
 _ORDINARY = """
     read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek sendfile copy_file_range
-    open openat creat close close_range dup dup2 dup3 pipe pipe2 flock fsync fdatasync fadvise64 ftruncate
+    creat close close_range dup dup2 dup3 pipe pipe2 flock fsync fdatasync fadvise64 ftruncate
     stat fstat lstat newfstatat statx statfs fstatfs access faccessat faccessat2 getdents getdents64
     getcwd chdir fchdir mkdir mkdirat rmdir rename renameat renameat2 link linkat unlink unlinkat
     symlink symlinkat readlink readlinkat mknod mknodat umask
     brk mmap munmap mremap mprotect madvise msync mincore mlock munlock membarrier get_mempolicy
-    execve execveat exit exit_group wait4 waitid arch_prctl set_tid_address set_robust_list rseq futex
+    fork vfork execve execveat exit exit_group wait4 waitid arch_prctl set_tid_address set_robust_list rseq futex
     getpid getppid gettid getpgid getpgrp getsid setpgid setsid pidfd_open
     getuid geteuid getgid getegid getresuid getresgid getgroups capget
     setuid setgid setreuid setregid setresuid setresgid
@@ -27,13 +26,7 @@ _ORDINARY = """
     timer_create timer_settime timer_gettime timer_getoverrun timer_delete
     uname sysinfo getrandom getcpu getrusage getrlimit setrlimit getpriority
     sched_yield sched_getaffinity sched_getparam sched_getscheduler sched_get_priority_max sched_get_priority_min
-    getsockname getpeername getsockopt setsockopt shutdown recvfrom recvmsg recvmmsg sendto sendmsg sendmmsg
-"""
-# Safe where namespaces decide what a path, an address or a process id can name.
-_WITHIN_NAMESPACES = """
-    fork vfork kill tkill tgkill pidfd_send_signal rt_sigqueueinfo rt_tgsigqueueinfo prlimit64 setpriority
-    fcntl truncate fallocate chmod fchmod fchmodat chown fchown lchown fchownat utime utimes utimensat futimesat
-    connect bind listen accept accept4
+    getsockname getpeername getsockopt listen accept accept4 shutdown recvfrom recvmsg recvmmsg sendto sendmsg sendmmsg
 """
 _EXTENDED_ATTRIBUTES = [
     f"{kind}{verb}xattr" for kind in ("", "l", "f") for verb in ("get", "set", "list", "remove")
@@ -73,6 +66,8 @@ class Rules:
             self.allow("ioctl", where=[self.equal(1, request)])
         for option in _PRCTLS:
             self.allow("prctl", where=[self.equal(0, option)])
+        # clone3 hides its flags from the filter; on ENOSYS the C library falls back to this.
+        self.allow("clone", where=[self.masked(0, _NAMESPACE_FLAGS, 0)])
         self.allow("socketpair", where=[self.equal(0, socket.AF_UNIX), self.socket_type(socket.SOCK_STREAM)])
 
     def equal(self, argument: int, value: int) -> Any:
@@ -83,9 +78,6 @@ class Rules:
 
     def socket_type(self, kind: int) -> Any:
         return self.masked(1, _SOCKET_TYPE_MASK, kind)
-
-    def without_new_namespaces(self) -> Any:
-        return self.masked(0, _NAMESPACE_FLAGS, 0)
 
     def allow(self, *names: str, where: list[Any] | None = None) -> None:
         self.add(self.seccomp.ALLOW, *names, where=where)
@@ -104,23 +96,3 @@ class Rules:
             self._filter.export_bpf(program)
             program.seek(0)
             return program.read()
-
-
-@functools.cache
-def namespaces_filter() -> bytes:
-    rules = Rules()
-    rules.allow(*_WITHIN_NAMESPACES.split())
-    # clone3 hides its flags from the filter; on ENOSYS the C library falls back to this.
-    rules.allow("clone", where=[rules.without_new_namespaces()])
-    rules.allow("socket", where=[rules.equal(0, socket.AF_UNIX)])
-    rules.allow("socketpair", where=[rules.equal(0, socket.AF_UNIX), rules.socket_type(socket.SOCK_DGRAM)])
-    for family in (socket.AF_INET, socket.AF_INET6):
-        for kind, protocol in (
-            (socket.SOCK_STREAM, socket.IPPROTO_TCP),
-            (socket.SOCK_DGRAM, socket.IPPROTO_UDP),
-        ):
-            for named in (0, protocol):
-                rules.allow(
-                    "socket", where=[rules.equal(0, family), rules.socket_type(kind), rules.equal(2, named)]
-                )
-    return rules.compile()

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from workings.errors import IsolationError, SandboxError
-from workings.isolation.runtime import LAUNCHER
+from workings.isolation.runtime import LAUNCHER, Runtime
 
 _START_TIMEOUT = 300
 _FORK_TIMEOUT = 60
@@ -28,10 +28,11 @@ class Fork:
 
 
 class Template:
-    def __init__(self, plan: dict[str, Any], environment: dict[str, str]) -> None:
-        self._plan, self._environment = plan, environment
+    def __init__(self, plan: dict[str, Any], runtime: Runtime) -> None:
+        self._plan, self._runtime = plan, runtime
         self._process: subprocess.Popen[bytes] | None = None
         self._control: socket.socket | None = None
+        self._closed = False
         self._starting = asyncio.Lock()
         # Fewer than the control socket queues, so that sending never blocks.
         self._forking = asyncio.Semaphore(8)
@@ -39,27 +40,36 @@ class Template:
     async def fork(self, request: dict[str, Any], fds: list[int]) -> Fork:
         async with self._forking:
             for _ in range(2):
-                control = await self._running()
+                control = await self.start()
                 with contextlib.suppress(ConnectionError):
                     return await _request_fork(control, request, fds)
                 if control is self._control:
-                    self.stop()
+                    self._stop()
         raise SandboxError("The sandbox died while it was starting. The machine may be out of memory.")
 
-    def stop(self) -> None:
+    def close(self) -> None:
+        self._closed = True
+        if self._starting.locked() and self._process:
+            self._process.kill()  # the start then fails, and clears up after itself
+        else:
+            self._stop()
+
+    def _stop(self) -> None:
         if self._control and self._process:
             self._control.close()
             self._process.kill()
             self._process.wait()
         self._control = self._process = None
 
-    async def _running(self) -> socket.socket:
+    async def start(self) -> socket.socket:
         async with self._starting:
+            if self._closed:
+                raise SandboxError("The program is shutting down.")
             if self._control is None:
                 try:
                     await self._start()
                 except BaseException:
-                    self.stop()
+                    self._stop()
                     raise
             assert self._control is not None
             return self._control
@@ -67,7 +77,7 @@ class Template:
     async def _start(self) -> None:
         self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._control.setblocking(False)
-        with tempfile.TemporaryFile() as errors:
+        with tempfile.TemporaryFile() as errors, tempfile.TemporaryDirectory(prefix="workings-home-") as home:
             with theirs, tempfile.TemporaryFile() as plan, open(os.pidfd_open(os.getpid()), "rb") as lifeline:
                 fds = {"control": theirs.fileno(), "lifeline": lifeline.fileno()}
                 plan.write(json.dumps(self._plan | fds).encode())
@@ -78,7 +88,7 @@ class Template:
                     stdout=errors,
                     stderr=errors,
                     pass_fds=list(fds.values()),
-                    env=self._environment,
+                    env=self._runtime.environment(home),
                     cwd="/",
                     umask=0o022,
                     # Ctrl-C in the terminal is the host's to handle.

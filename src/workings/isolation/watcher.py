@@ -25,7 +25,7 @@ class Watch:
         root: int,
         limits: Limits,
         own_processes: int = 1,
-        disk_is_full: Callable[[], bool] | None = None,
+        disk_is_full: Callable[[list[Process]], bool] | None = None,
     ) -> None:
         self._root, self._limits, self._own = root, limits, own_processes
         self._disk_is_full = disk_is_full
@@ -54,6 +54,10 @@ class Watch:
         tree = processes.tree(self._root)
         cpu_before = self._cpu_seconds
         memory_kb = self._measure(tree, thorough=True)
+        if memory_kb > self._limits.memory_mb * 1024:
+            # Shares shift while processes start and end, so one reading is not enough to kill for.
+            tree = processes.tree(self._root)
+            memory_kb = self._measure(tree, thorough=True)
         theirs = tree[self._own :]
         # A process that has been killed takes a while to give its memory back.
         self._dying &= {process.pid for process in theirs if process.memory_kb}
@@ -62,7 +66,7 @@ class Watch:
                 self._kill("memory", [max(theirs, key=lambda process: process.memory_kb)])
             elif sum(process.threads for process in theirs) > self._limits.processes:
                 self._kill("processes", theirs)
-            elif self._disk_is_full and self._disk_is_full():
+            elif self._disk_is_full and self._disk_is_full(theirs):
                 self._kill("disk", theirs)
         active = self.busy or self._cpu_seconds > cpu_before
         self._interval = _BUSY_INTERVAL if active else min(_IDLE_INTERVAL, self._interval * 2)

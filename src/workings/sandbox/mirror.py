@@ -69,6 +69,8 @@ class Mirror:
         return snapshot.seal()
 
     async def push(self, channel: Channel, artifact: Artifact, *, executable: bool = False) -> None:
+        if self.files.get(artifact.name) is not artifact and self._bytes + artifact.size > self._limits.disk_mb * MB:
+            raise self._does_not_fit(artifact.name)
         upload = next(self._uploads)
         chunk = {"type": "write", "name": artifact.name, "upload": upload, "executable": executable}
         try:
@@ -150,13 +152,14 @@ class Mirror:
         if code == errno.ENOENT:
             raise NotFoundError(f"The sandbox has no file {name}.")
         if code in (errno.ENOSPC, errno.EFBIG):
-            limits = f"{self._limits.disk_mb:,} MB and {self._limits.files:,} files"
-            raise LimitError(
-                f"{name} does not fit in the sandbox's {limits}. Raise the limit disk_mb or files."
-            )
+            raise self._does_not_fit(name)
         if code in (errno.ELOOP, errno.ENOTDIR):
             raise InputError(
                 f"Cannot {verb} {name}: a link, or a file where a folder should be, is in the way."
             )
         if code is not None:
             raise InputError(f"Cannot {verb} {name}: {done.reason}.")
+
+    def _does_not_fit(self, name: str) -> LimitError:
+        limits = f"{self._limits.disk_mb:,} MB and {self._limits.files:,} files"
+        return LimitError(f"{name} does not fit in the sandbox's {limits}. Raise the limit disk_mb or files.")

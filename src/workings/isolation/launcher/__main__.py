@@ -28,6 +28,7 @@ def main(stage: str) -> None:
             os.execv(plan["python"], [plan["python"], "-I", here, "serve"])
     except OSError as error:
         sys.exit(str(error))
+    backend.before_imports()
     sys.path += plan["extra_paths"]
     supervisor = load("workings_guest", plan["guest"], "supervisor")
     load("workings_guest", plan["guest"], "warmup").warm()

@@ -17,6 +17,10 @@ SET_DUMPABLE, _DROP_BOUNDING_CAPABILITY, SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVIL
 _CAPABILITY_VERSION = 0x20080522
 _SECCOMP_SET_FILTER = 1
 
+DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
+_FIRST_OWN_USER = 0x7000_0000
+_NOBODY = 65534
+
 # PyDLL keeps the interpreter lock, which a raw clone needs.
 _libc = ctypes.PyDLL(None, use_errno=True)
 _libc.syscall.restype = ctypes.c_long
@@ -62,7 +66,21 @@ def enter_user_namespace(inner_id: int) -> None:
     write_file("/proc/self/gid_map", f"{inner_id} {group} 1")
 
 
-def limit_resources(limits: dict[str, Any], *, processes: bool) -> None:
+def home_variables(folder: str) -> dict[str, str]:
+    return {"HOME": folder, "TMPDIR": folder, "MPLCONFIGDIR": f"{folder}/.matplotlib"}
+
+
+def own_user(plan: dict[str, Any]) -> int:
+    """Under root each sandbox is a user of its own, numbered by its process id and far from real accounts."""
+    return _FIRST_OWN_USER + int(os.readlink("/proc/self")) if plan["all_users_mapped"] else _NOBODY
+
+
+def is_unshared(user: int | None) -> bool:
+    return user is not None and user != _NOBODY
+
+
+def limit_resources(limits: dict[str, Any], *, processes: bool, helpers: int = 0) -> None:
+    """The kernel's process limit counts a user's processes, so it is of use only if that user is this sandbox."""
     caps = {
         resource.RLIMIT_CORE: 0,
         resource.RLIMIT_FSIZE: limits["disk_mb"] << 20,
@@ -71,11 +89,17 @@ def limit_resources(limits: dict[str, Any], *, processes: bool) -> None:
         resource.RLIMIT_MEMLOCK: 1 << 16,
     }
     if processes:
-        caps[resource.RLIMIT_NPROC] = limits["processes"]
+        caps[resource.RLIMIT_NPROC] = limits["processes"] + helpers
     for kind, cap in caps.items():
         ceiling = resource.getrlimit(kind)[1]
         cap = cap if ceiling == resource.RLIM_INFINITY else min(cap, ceiling)
         resource.setrlimit(kind, (cap, cap))
+
+
+def volunteer_for_memory_kills() -> None:
+    """If the whole machine runs out, the kernel takes this process before any of the host's."""
+    with contextlib.suppress(OSError):
+        write_file("/proc/self/oom_score_adj", "1000")
 
 
 def drop_privileges(user: int | None) -> None:

@@ -8,8 +8,7 @@ from . import linux
 
 WORKDIR = "/mnt/data"
 _STAGING = "/run/private"
-_PRIVATE = {"/tmp": "tmp", "/dev/shm": "shm", WORKDIR: "data"}
-_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
+PRIVATE = {"/tmp": "tmp", "/dev/shm": "shm", WORKDIR: "data"}
 _LINKS = {
     "/dev/fd": "/proc/self/fd",
     "/dev/stdin": "/proc/self/fd/0",
@@ -36,10 +35,10 @@ def build_shared_root(plan: dict[str, Any]) -> None:
     """Moves this process, already in a mount namespace of its own, into the root that all sandboxes share."""
     linux.mount(None, "/", None, linux.RECURSIVE | linux.PRIVATE)
     # Opened first: the new root is put together over /tmp, where some of them may be.
-    sources = {path: os.open(path, os.O_PATH) for path in (*plan["exposed"], *_DEVICES, "/proc")}
+    sources = {path: os.open(path, os.O_PATH) for path in (*plan["exposed"], *linux.DEVICES, "/proc")}
     root = "/tmp"
     linux.mount("tmpfs", root, "tmpfs", _SAFE, "mode=755,size=64m")
-    for folder in (*_PRIVATE, _STAGING, "/etc"):
+    for folder in (*PRIVATE, _STAGING, "/etc"):
         os.makedirs(root + folder, exist_ok=True)
     for path, text in _FILES.items():
         linux.write_file(root + path, text)
@@ -64,9 +63,7 @@ def add_private_parts(plan: dict[str, Any], limits: dict[str, Any], user: int, i
     """Gives one sandbox, in a copy of the shared root, its own /proc and writable folders."""
     _mount_proc()
     # Inodes beyond the limit are for the folders made here.
-    _mount_private_folders(
-        plan, f"size={limits['disk_mb']}m,nr_inodes={limits['files'] + 16}", user, _PRIVATE
-    )
+    _mount_private_folders(plan, f"size={limits['disk_mb']}m,nr_inodes={limits['files'] + 16}", user, PRIVATE)
     linux.write_file(f"{_STAGING}/passwd", f"sandbox:x:{inner_user}:{inner_user}::/tmp:/bin/sh\n")
     linux.write_file(f"{_STAGING}/group", f"sandbox:x:{inner_user}:\n")
     linux.mount(None, _STAGING, None, linux.REMOUNT | linux.BIND | linux.READ_ONLY | _SAFE)
@@ -125,5 +122,5 @@ def _make_read_only(point: str) -> None:
     # In a user namespace, a remount may not clear a flag that the host had set.
     current = os.statvfs(point).f_flag
     kept = sum(flag for state, flag in _KEPT_FLAGS.items() if current & state)
-    safe = linux.NO_SUID if point in _DEVICES else _SAFE
+    safe = linux.NO_SUID if point in linux.DEVICES else _SAFE
     linux.mount(None, point, None, linux.REMOUNT | linux.BIND | linux.READ_ONLY | safe | kept)

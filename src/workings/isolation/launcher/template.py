@@ -62,7 +62,7 @@ def _become_sandbox(
             itself = os.pidfd_open(os.getpid())
             socket.send_fds(channel, [b"P"], [itself])
             os.close(itself)
-            confine_child = backend.confine(plan, request, plan["lifeline"])
+            confine_child = backend.confine(plan, request, channel)
         except Exception as error:
             _report(channel, error)
         else:
