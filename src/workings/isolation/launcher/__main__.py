@@ -25,7 +25,8 @@ def main(stage: str) -> None:
         if stage == "enter":
             backend.enter(plan)
             # Started anew, so that /proc/self/exe and every mapped library are the read-only copies.
-            os.execv(plan["python"], [plan["python"], "-I", here, "serve"])
+            # Not with -I, which process pools would pass on, and so lose PYTHONPATH.
+            os.execv(plan["python"], [plan["python"], "-s", here, "serve"])
     except OSError as error:
         sys.exit(str(error))
     backend.before_imports()
