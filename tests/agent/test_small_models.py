@@ -16,7 +16,7 @@ def scripted_small(*replies: str) -> ScriptedModel:
 
 
 def must_write_code(model: ScriptedModel) -> list[bool]:
-    return [request.grammar.startswith('root ::= "```python') for request in model.requests]
+    return [request.grammar.startswith("root ::= code\n") for request in model.requests]
 
 
 def test_the_table_is_loaded_in_a_recorded_step_so_that_the_steps_run_again(animals):
@@ -37,8 +37,23 @@ def test_it_is_reminded_once_to_print_and_once_to_plot(animals):
     model = scripted_small(fenced("n = 1"), SUM, fenced("n = 2"), "There are 10 legs.")
     ask("Plot the legs. How many are there?", [animals], model=model)
     assert must_write_code(model) == [True, True, True, False]
-    assert "printed nothing" in model.requests[1].messages[-1].text
+    assert "printed no result" in model.requests[1].messages[-1].text
     assert "No chart" in model.requests[2].messages[-1].text
+
+
+def test_a_failed_try_is_shown_once_and_then_hidden(animals):
+    model = scripted_small(fenced("wrong_one"), fenced("wrong_two"), SUM, "There are 10 legs.")
+    ask("How many legs?", [animals], model=model)
+    assert ["wrong_" in repr(request.messages) for request in model.requests] == [False, True, False, False]
+    assert [request.temperature > 0 for request in model.requests] == [False, False, True, False]
+
+
+def test_a_column_that_is_missing_twice_becomes_a_question(animals):
+    wings = fenced("df['wings']")
+    model = scripted_small(wings, wings, "```ask_user\nWhich column?\n```")
+    assert ask("How many wings?", [animals], model=model).status == "needs_input"
+    assert model.requests[-1].grammar.startswith("root ::= question\n")
+    assert "no 'wings'" in model.requests[-1].messages[-1].text
 
 
 def test_the_system_prompt_is_the_same_for_every_question(animals):

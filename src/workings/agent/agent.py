@@ -10,10 +10,11 @@ from typing import Any, Self, TypeVar
 from workings.agent.budget import Budget
 from workings.agent.conversation import Conversation
 from workings.agent.events import Emit, Event
-from workings.agent.guides import Guide, SmallGuide
+from workings.agent.guide import Guide
 from workings.agent.inputs import Paths, find_inputs
 from workings.agent.loop import Loop
 from workings.agent.records import Run
+from workings.agent.small_guide import SmallGuide
 from workings.agent.staging import Workspace
 from workings.errors import ConfigError, InputError
 from workings.models import Model, resolve_model

@@ -11,7 +11,7 @@ from workings.agent.actions import ACTIONS, problem_with
 from workings.agent.auditing import audit_answer
 from workings.agent.budget import Budget, Meter, OutOfBudget
 from workings.agent.events import Emit, RunEnded, RunStarted, SentBack
-from workings.agent.guides import Guide
+from workings.agent.guide import Guide
 from workings.agent.model_call import Caller
 from workings.agent.records import Run, RunStatus
 from workings.agent.staging import Workspace

@@ -11,7 +11,7 @@ from workings.agent.context import estimate_tokens, fit
 from workings.agent.conversation import Conversation
 from workings.agent.dialects import Dialect, FencedCode, LiveReply, NativeCalls
 from workings.agent.events import Emit, ModelCalled
-from workings.agent.guides import Guide
+from workings.agent.guide import Guide
 from workings.errors import ModelError
 from workings.models import Delta, Message, Model, Reply, Request
 from workings.trace import keys

@@ -8,7 +8,7 @@ from typing import Any
 from workings.agent import prompts
 from workings.agent.conversation import Conversation
 from workings.agent.events import Emit, FileStaged
-from workings.agent.guides import Guide
+from workings.agent.guide import Guide
 from workings.sandbox import Artifact, AsyncSandbox
 from workings.sandbox.profile import FileProfile, profile_file
 from workings.store import Store

@@ -1,0 +1,57 @@
+"""How a model is led through one run. A capable one is told the rules; for others see `small_guide`."""
+
+import re
+from collections.abc import Sequence
+
+from workings.agent import prompts
+from workings.agent.outcome import Outcome, cut
+from workings.grading.audit import Claim
+from workings.models import Request
+from workings.sandbox.profile import FileProfile
+
+_NAMES_LISTED = 30
+_PROFILE_CHARACTERS = 8000
+
+
+def as_data(tag: str, text: str) -> str:
+    """Wraps untrusted text so that it cannot end its own wrapper."""
+    inside = re.sub(rf"<(?=\s*/\s*{tag})", "&lt;", text, flags=re.IGNORECASE)
+    return f"<{tag}>\n{inside}\n</{tag}>"
+
+
+class Guide:
+    reply_tokens = 2048
+    """Room in the context that is kept free for the reply."""
+
+    def system(self, how_to_act: str, workdir: str) -> str:
+        return prompts.SYSTEM.format(how_to_act=how_to_act, workdir=workdir)
+
+    def briefing(self, profiles: Sequence[FileProfile], others: str, tables: Sequence[str]) -> str:
+        """What the model is told about new files. `tables` are all those of the conversation."""
+        described = [cut(profile.describe(), _PROFILE_CHARACTERS) for profile in profiles]
+        text = "\n\n".join(filter(None, (*described, others)))
+        return text and prompts.FILES.format(profiles=as_data("files", text))
+
+    def preamble(self, tables: Sequence[str], loaded: set[str]) -> str:
+        """Code to run for the model before its next step, given the tables that it has already loaded."""
+        return ""
+
+    def opening(self, briefing: str, question: str) -> str:
+        return "\n\n".join(filter(None, (briefing, question)))
+
+    def shape(self, request: Request) -> Request:
+        return request
+
+    def report(self, outcome: Outcome) -> str:
+        """What the model is told about a step."""
+        parts = [cut(part.strip("\n"), 8000) for part in (outcome.printed, outcome.value)]
+        parts += [cut(part.strip("\n"), 3000) for part in (outcome.warnings, outcome.error)]
+        if made := [item.name for item in outcome.artifacts if not item.saved_as]:
+            more = ", ..." if len(made) > _NAMES_LISTED else ""
+            parts.append(prompts.FILES_MADE.format(names=", ".join(made[:_NAMES_LISTED]) + more))
+        text = as_data("output", "\n".join(filter(None, parts))) if any(parts) else prompts.NO_OUTPUT
+        return text if outcome.state_kept else f"{text}\n{prompts.VARIABLES_LOST}"
+
+    def unbacked(self, claims: Sequence[Claim]) -> str:
+        listed = (f"- {claim.text} ({claim.status}). {claim.reason}" for claim in claims[:_NAMES_LISTED])
+        return prompts.UNBACKED.format(claims="\n".join(listed))

@@ -1,0 +1,142 @@
+"""Leads a small model by the hand. Each measure here answers a fault that SmolLM2-1.7B showed."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+
+from workings.agent import prompts
+from workings.agent.guide import Guide
+from workings.agent.outcome import Outcome, cut
+from workings.grading.audit import Claim
+from workings.models import Message, Request
+from workings.sandbox.profile import FileProfile
+
+_BRIEFING_CHARACTERS = 2500
+_TABLES_PRELOADED = 5
+_IMPORTS = "import datetime, pandas as pd, numpy as np, matplotlib.pyplot as plt"
+_FAILED = prompts.SMALL_FIX.partition("{")[0]
+_WANTS_CHART = re.compile(r"\b(plot|chart|graph|histogram|heatmap|visuali[sz]e)\b", re.IGNORECASE)
+_WANTS_FIGURE = re.compile(r"\?|\b(what|which|who|how|when|tell|compute|calculate|find)\b", re.IGNORECASE)
+
+# Left free, it sometimes types in a table of its own. So code about a table starts from `df`, and no line
+# assigns to `df`.
+_GRAMMAR = r"""
+prose ::= [^`]+
+sentence ::= [^`\n]+
+question ::= "```ask_user\n" [^`\n?]+ "?\n```"
+any-code ::= "```python\n" [^`]+ "```"
+table-code ::= "```python\n" setup* first line* "```"
+setup ::= ("import " | "from " | "# " | "plt." | "sns." | "fig" | "print(") rest | "\n"
+first ::= (name " = ")? ([a-z.]* "(")? "df" [^ =`\n] rest | ("print(" | "plt." | "sns.") rest
+name ::= ([a-ce-z] | "d" [a-eg-z] | "df_") [a-zA-Z0-9_]*
+line ::= ([^d`\n] | "d" [^f`\n] | "df" [^ =`\n]) rest | "\n"
+rest ::= [^`\n]* "\n"
+"""
+
+
+def _variables(tables: Sequence[str]) -> dict[str, str]:
+    return {name: f"df{n}" if n > 1 else "df" for n, name in enumerate(tables[:_TABLES_PRELOADED], 1)}
+
+
+class SmallGuide(Guide):
+    """Decides for the model whether code or the answer comes next, and holds it to that with a grammar."""
+
+    reply_tokens = 400
+
+    def __init__(self, question: str, has_files: bool) -> None:
+        self._question = question
+        self._next = "code" if has_files else "code | prose"
+        self._about_tables = False
+        self._owes_chart = bool(_WANTS_CHART.search(question))
+        self._owes_output = not self._owes_chart or bool(_WANTS_FIGURE.search(question))
+        self._printed = False
+        self._errors: list[str] = []
+        """Those since the last step that succeeded."""
+
+    def system(self, how_to_act: str, workdir: str) -> str:
+        return prompts.SMALL_SYSTEM
+
+    def briefing(self, profiles: Sequence[FileProfile], others: str, tables: Sequence[str]) -> str:
+        variables, lines = _variables(tables), []
+        self._about_tables = bool(tables) and all(len(profile.tables) == 1 for profile in profiles)
+        for profile in profiles:
+            text = profile.describe(brief=True)
+            if len(tables) == len(profile.tables) == 1 and profile.name in variables:
+                # Told the file's name, it reads the file again by itself, and loses the cleaning.
+                text = "\n".join(profile.tables[0].brief_lines())
+            if profile.name in variables:
+                text = prompts.SMALL_TABLE.format(variable=variables[profile.name], description=text)
+            lines.append(text)
+        return cut("\n".join(filter(None, (*lines, others))), _BRIEFING_CHARACTERS)
+
+    def preamble(self, tables: Sequence[str], loaded: set[str]) -> str:
+        waiting = {name: variable for name, variable in _variables(tables).items() if name not in loaded}
+        lines = [f"{variable} = load_table({name!r})" for name, variable in waiting.items()]
+        return "\n".join([_IMPORTS, *lines]) if lines else ""
+
+    def opening(self, briefing: str, question: str) -> str:
+        return "\n".join(filter(None, (briefing, prompts.SMALL_QUESTION.format(question=question))))
+
+    def shape(self, request: Request) -> Request:
+        # It copies what it sees. So a failed try is shown to it once, to mend; after that it starts afresh,
+        # with some chance, and it never sees one when it writes the answer.
+        afresh = len(self._errors) > 1 and self._next == "code"
+        messages: list[Message] = []
+        for message in request.messages:
+            mending = message is request.messages[-1] and not afresh
+            if message.role == "user" and message.text.startswith(_FAILED) and not mending:
+                messages.pop()
+            else:
+                messages.append(message)
+        code = "table-code" if self._about_tables else "any-code"
+        return dataclasses.replace(
+            request,
+            messages=messages,
+            grammar=f"root ::= {self._next}\ncode ::= {code}\n{_GRAMMAR}",
+            max_tokens=self.reply_tokens,
+            temperature=0.8 if afresh else 0.0,
+            seed=len(self._errors),
+        )
+
+    def report(self, outcome: Outcome) -> str:
+        if not outcome.ok:
+            return self._report_failure(outcome.error)
+        self._errors.clear()
+        drew = any(item.media_type.startswith("image/") for item in outcome.artifacts)
+        made = [item.name for item in outcome.artifacts if item.kind == "file"][:3]
+        # After a plot, the last value is only the name of a matplotlib object.
+        value = "" if drew and re.match(r"[<(\[]|Text\(", outcome.value) else outcome.value
+        output = cut(f"{outcome.printed.strip()}\n{value}".strip(), 900)
+        has_result = not all(line.rstrip().endswith(":") for line in output.splitlines())  # more than labels
+        self._printed |= has_result
+        self._owes_output &= not has_result and (drew or not made)
+        self._owes_chart &= not drew
+        lines = [prompts.SMALL_OUTPUT.format(output=output)] if has_result else []
+        lines += [prompts.FILES_MADE.format(names=", ".join(made))] if made else []
+        return "\n".join([*lines, self._next_move()])
+
+    def unbacked(self, claims: Sequence[Claim]) -> str:
+        self._next = "code"
+        listed = ", ".join(claim.text for claim in claims[:5])
+        return prompts.SMALL_UNBACKED.format(claims=listed, question=self._question)
+
+    def _next_move(self) -> str:
+        """Each reminder is given once, since the words that call for it can mislead ("per plot of land")."""
+        if self._owes_output:
+            self._next, self._owes_output = "code", False
+            return prompts.SMALL_PRINT.format(question=self._question)
+        if self._owes_chart:
+            self._next, self._owes_chart = "code", False
+            return prompts.SMALL_CHART
+        self._next = "sentence"
+        # Asked for an answer when nothing was printed, it describes a chart that it has not seen.
+        return prompts.SMALL_ANSWER.format(question=self._question) if self._printed else prompts.SMALL_DONE
+
+    def _report_failure(self, error: str) -> str:
+        self._errors.append(error)
+        key = re.search(r"^KeyError: (.{1,80})", error, re.MULTILINE)
+        if key and self._about_tables and sum(key[0] in earlier for earlier in self._errors) > 1:
+            self._next = "question"
+            return prompts.SMALL_ASK.format(key=key[1].replace("Column not found: ", ""))
+        self._next = "code"
+        return prompts.SMALL_FIX.format(error=cut(error, 500))
