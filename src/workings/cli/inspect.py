@@ -55,9 +55,7 @@ def inspect(
         raise InputError(safe(profile.describe()))
     if not as_json:
         terminal = console()
-        # The terminal's encoding may lack some of the file's characters.
-        printable = safe(profile.describe()).encode(terminal.encoding, "backslashreplace")
-        for line in printable.decode(terminal.encoding).split("\n"):
+        for line in safe(profile.describe()).split("\n"):
             terminal.print(line, style="yellow" if line.startswith("Warning:") else None, soft_wrap=True)
     if out is not None:
         if cleaned is None:

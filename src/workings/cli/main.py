@@ -1,5 +1,6 @@
 """The `workings` command. Each command's module imports its heavy parts only when it runs."""
 
+import io
 import sys
 
 import typer
@@ -24,6 +25,8 @@ app.command()(doctor.doctor)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may not have every character
     try:
         app()
     except WorkingsError as error:

@@ -4,7 +4,6 @@ import dataclasses
 import json
 import math
 import re
-import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -34,9 +33,6 @@ def console(*, stderr: bool = False) -> "Console":
     """A console that reads no markup. Give it `safe` text, and style it with `style=` or `rich.text.Text`."""
     from rich.console import Console
 
-    stream = sys.stderr if stderr else sys.stdout
-    if getattr(stream, "errors", None) == "strict" and hasattr(stream, "reconfigure"):
-        stream.reconfigure(errors="backslashreplace")  # a terminal may not have every character
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
