@@ -67,7 +67,7 @@ class Agent:
         if instructions is not None or conversation is None:
             state.instructions = self._settings.instructions if instructions is None else instructions
         self._owns_sandbox = sandbox is None
-        box: AsyncSandbox | None = getattr(sandbox, "aio", sandbox)
+        box = sandbox.aio if isinstance(sandbox, Sandbox) else sandbox
         self._workspace = Workspace(box or AsyncSandbox(isolation=self._settings.isolation), state, store)
 
     @property
