@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Coroutine
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypedDict, TypeVar, Unpack
 
 from workings.isolation.backend import SandboxInfo
 from workings.isolation.limits import Limits
@@ -23,24 +23,21 @@ def _blocking(
     return call
 
 
-def _same_options(kind: Callable[P, AsyncSandbox]) -> Callable[Concatenate[Any, P], None]:
-    def initialise(self: Any, /, *arguments: P.args, **keywords: P.kwargs) -> None:
-        self.aio = kind(*arguments, **keywords)
-        self.id, self.limits, self.trace_id = self.aio.id, self.aio.limits, self.aio.trace_id
-
-    return functools.update_wrapper(initialise, AsyncSandbox.__init__)
+class SandboxOptions(TypedDict, total=False):
+    limits: Limits | None
+    isolation: str | None
+    trace: bool
+    _title: str
 
 
 class Sandbox:
     """A confined Python with a working folder. It takes the same options as `AsyncSandbox`."""
 
-    aio: AsyncSandbox
-    """The same sandbox, to be awaited."""
-    id: str
-    limits: Limits
-    trace_id: str | None
+    def __init__(self, **options: Unpack[SandboxOptions]) -> None:
+        self.aio = AsyncSandbox(**options)
+        """The same sandbox, to be awaited."""
+        self.id, self.limits, self.trace_id = self.aio.id, self.aio.limits, self.aio.trace_id
 
-    __init__ = _same_options(AsyncSandbox)
     start = _blocking(AsyncSandbox.start)
     close = _blocking(AsyncSandbox.close)
     run = _blocking(AsyncSandbox.run)
