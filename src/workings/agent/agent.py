@@ -10,10 +10,11 @@ from typing import Any, Self, TypeVar
 from workings.agent.budget import Budget
 from workings.agent.conversation import Conversation
 from workings.agent.events import Emit, Event
-from workings.agent.guides import Guide, SmallGuide
+from workings.agent.guide import Guide
 from workings.agent.inputs import Paths, find_inputs
 from workings.agent.loop import Loop
 from workings.agent.records import Run
+from workings.agent.small_guide import SmallGuide
 from workings.agent.staging import Workspace
 from workings.errors import ConfigError, InputError
 from workings.models import Model, resolve_model
@@ -66,7 +67,7 @@ class Agent:
         if instructions is not None or conversation is None:
             state.instructions = self._settings.instructions if instructions is None else instructions
         self._owns_sandbox = sandbox is None
-        box: AsyncSandbox | None = getattr(sandbox, "aio", sandbox)
+        box = sandbox.aio if isinstance(sandbox, Sandbox) else sandbox
         self._workspace = Workspace(box or AsyncSandbox(isolation=self._settings.isolation), state, store)
 
     @property
