@@ -8,7 +8,7 @@ import workings
 EXPORTS = """
     Agent Artifact AsyncSandbox Budget Cell CellError Claim ConfigError InputError IsolationError LimitError Limits
     Model ModelError NotFoundError Run RunUsage Sandbox SandboxError SandboxInfo StoreError WorkingsError
-    ask register_secret
+    CapacityError Service ask register_secret
 """
 
 

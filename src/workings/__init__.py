@@ -11,6 +11,7 @@ __all__ = [
     "Artifact",
     "AsyncSandbox",
     "Budget",
+    "CapacityError",
     "Cell",
     "CellError",
     "Claim",
@@ -27,6 +28,7 @@ __all__ = [
     "Sandbox",
     "SandboxError",
     "SandboxInfo",
+    "Service",
     "StoreError",
     "WorkingsError",
     "ask",
@@ -36,6 +38,7 @@ __all__ = [
 if TYPE_CHECKING:
     from workings.agent import Agent, Budget, Run, RunUsage, ask
     from workings.errors import (
+        CapacityError,
         ConfigError,
         InputError,
         IsolationError,
@@ -48,7 +51,16 @@ if TYPE_CHECKING:
     )
     from workings.grading.audit import Claim
     from workings.models import Model
-    from workings.sandbox import Artifact, AsyncSandbox, Cell, CellError, Limits, Sandbox, SandboxInfo
+    from workings.sandbox import (
+        Artifact,
+        AsyncSandbox,
+        Cell,
+        CellError,
+        Limits,
+        Sandbox,
+        SandboxInfo,
+        Service,
+    )
     from workings.trace.redaction import register_secret
 else:
     # Lightest first: a name is imported on first use, so that the command starts quickly.

@@ -6,7 +6,8 @@ WorkingsError
 │   ├── NotFoundError     no such trace, conversation, workspace or sandbox file
 │   └── LimitError        it is past a stated limit
 ├── SandboxError          the sandbox is closed or broken
-│   └── IsolationError    no jail could be set up, so nothing ran
+│   ├── IsolationError    no jail could be set up, so nothing ran
+│   └── CapacityError     there is no room for another sandbox now
 ├── ModelError            the model could not be loaded or did not answer
 └── StoreError            the database or the blobs cannot be used
 """
@@ -43,6 +44,10 @@ class IsolationError(SandboxError):
         super().__init__(message)
         self.causes = causes or {}
         """Why each back end that was tried does not work."""
+
+
+class CapacityError(SandboxError):
+    """There is no room for another sandbox now. It may work once others have closed."""
 
 
 class ModelError(WorkingsError):

@@ -43,7 +43,13 @@ class Settings:
     instructions: str = ""
 
     isolation: str = "auto"
+    python: str = ""
+    packages: tuple[str, ...] = ()
+    allowed_packages: tuple[str, ...] = ()
+    network: tuple[str, ...] = field(default=(), repr=False)
     spare_sandboxes: int = 2
+    max_sandboxes: int | None = None
+    sandbox_wait: float = 30
 
 
 def load_settings(**flags: Any) -> Settings:

@@ -7,6 +7,7 @@ from workings.agent import prompts
 from workings.agent.outcome import Outcome, cut
 from workings.grading.audit import Claim
 from workings.models import Request
+from workings.sandbox import AsyncSandbox
 from workings.sandbox.profile import FileProfile
 
 _NAMES_LISTED = 30
@@ -23,8 +24,11 @@ class Guide:
     reply_tokens = 2048
     """Room in the context that is kept free for the reply."""
 
-    def system(self, how_to_act: str, workdir: str) -> str:
-        return prompts.SYSTEM.format(how_to_act=how_to_act, workdir=workdir)
+    def system(self, how_to_act: str, box: AsyncSandbox) -> str:
+        names = ", ".join(box.info.notable_libraries) or "only Python's standard library"
+        network = prompts.NETWORK.format(hosts=", ".join(box.network)) if box.network else prompts.NO_NETWORK
+        sandbox = f"{prompts.LIBRARIES.format(names=names)} {network}"
+        return prompts.SYSTEM.format(how_to_act=how_to_act, sandbox=sandbox, workdir=box.workdir)
 
     def briefing(self, profiles: Sequence[FileProfile], others: str, tables: Sequence[str]) -> str:
         """What the model is told about new files. `tables` are all those of the conversation."""

@@ -36,7 +36,7 @@ class Loop:
         self._root = root
         self._emit = emit
         self._meter = Meter(budget)
-        self._caller = Caller(model, guide, self._meter, workspace.box.workdir, emit)
+        self._caller = Caller(model, guide, self._meter, workspace.box, emit)
         self._steps = Steps(workspace, emit)
         self._claims: list[Claim] = []
 

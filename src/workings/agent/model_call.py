@@ -14,6 +14,7 @@ from workings.agent.events import Emit, ModelCalled
 from workings.agent.guide import Guide
 from workings.errors import ModelError
 from workings.models import Delta, Message, Model, Reply, Request
+from workings.sandbox import AsyncSandbox
 from workings.trace import keys
 from workings.trace.recorder import LiveSpan
 
@@ -22,11 +23,11 @@ _LONGEST_REPLY_TOKENS = 4096  # that every provider accepts as a cap
 
 
 class Caller:
-    def __init__(self, model: Model, guide: Guide, meter: Meter, workdir: str, emit: Emit) -> None:
+    def __init__(self, model: Model, guide: Guide, meter: Meter, box: AsyncSandbox, emit: Emit) -> None:
         self._model = model
         self._guide = guide
         self._meter = meter
-        self._workdir = workdir
+        self._box = box
         self._emit = emit
         self._dialect: Dialect = NativeCalls() if model.info.native_tools else FencedCode()
 
@@ -58,7 +59,7 @@ class Caller:
 
     def _request(self, conversation: Conversation) -> Request:
         info = self._model.info
-        text = self._guide.system(self._dialect.how_to_act, self._workdir)
+        text = self._guide.system(self._dialect.how_to_act, self._box)
         if conversation.instructions:
             text += prompts.INSTRUCTIONS.format(instructions=conversation.instructions)
         system = Message("system", text)

@@ -1,9 +1,7 @@
 """Every sentence that the agent says to a model."""
 
 SYSTEM = """\
-You answer questions by writing code and running it in a sandbox. It has no network, so nothing can be \
-installed. It has pandas, numpy, scipy, matplotlib, seaborn, sympy, statsmodels, scikit-learn, pyarrow, \
-Pillow, pypdf and Excel readers and writers.
+You answer questions by writing code and running it in a sandbox. {sandbox}
 
 {how_to_act}
 
@@ -19,6 +17,10 @@ user instead of guessing. If it cannot be done, say so.
 assumption that affects it. A request that needs no computing needs no code.
 
 The working folder is {workdir}."""
+
+LIBRARIES = "It has {names}. Nothing can be installed."
+NO_NETWORK = "It has no network."
+NETWORK = "Over HTTP and HTTPS it can reach only: {hosts}. Any credentials are added for you."
 
 USE_TOOLS = "Before each tool call, say in one sentence what you will do."
 

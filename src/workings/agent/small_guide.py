@@ -9,6 +9,7 @@ from workings.agent.guide import Guide
 from workings.agent.outcome import Outcome, cut
 from workings.grading.audit import Claim
 from workings.models import Message, Request
+from workings.sandbox import AsyncSandbox
 from workings.sandbox.profile import FileProfile
 
 _BRIEFING_CHARACTERS = 2500
@@ -53,7 +54,7 @@ class SmallGuide(Guide):
         self._errors: list[str] = []
         """Those since the last step that succeeded."""
 
-    def system(self, how_to_act: str, workdir: str) -> str:
+    def system(self, how_to_act: str, box: AsyncSandbox) -> str:
         return prompts.SMALL_SYSTEM
 
     def briefing(self, profiles: Sequence[FileProfile], others: str, tables: Sequence[str]) -> str:

@@ -1,5 +1,6 @@
 """An agent at a terminal: what `workings ask` and `workings chat` have in common."""
 
+import contextlib
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +17,7 @@ from workings.cli.progress import Progress
 from workings.cli.saving import check_writable, new_folder, save_artifacts
 from workings.errors import InputError, NotFoundError
 from workings.models.resolve import parse_model
-from workings.sandbox import AsyncSandbox, run_sync
+from workings.sandbox import run_sync
 from workings.sandbox.profile import parse_load_options
 from workings.settings import load_settings
 from workings.store import open_store
@@ -33,7 +34,8 @@ class Desk:
         self._as_json = as_json
         self._read_options = parse_load_options(flags.read or ())
         self._progress = Progress()
-        self._box = AsyncSandbox(limits=sandbox.limits(), isolation=settings.isolation)
+        self._closing = contextlib.ExitStack()
+        self._box = self._closing.enter_context(sandbox.open())
         self._agent = Agent(
             instructions=flags.instructions,
             sandbox=self._box,
@@ -79,7 +81,7 @@ class Desk:
         return self
 
     def __exit__(self, *_: object) -> None:
-        run_sync(self._box.close())
+        self._closing.close()
 
     def _deliver(self, run: Run) -> None:
         saved: dict[str, Path] = {}

@@ -63,7 +63,10 @@ def _check_sandboxes() -> list[Finding]:
             findings.append(Finding("isolation", name, False, f"{cause.rstrip('.')}. {remedy(name, cause)}"))
             continue
         libraries = info.libraries
-        detail = "Weaker than namespaces. " * info.weaker + f"Enforces: {', '.join(sorted(info.enforces))}."
+        detail = (
+            "Weaker than namespaces: see docs/security.md. " * info.weaker
+            + f"Enforces: {', '.join(sorted(info.enforces))}."
+        )
         findings.append(Finding("isolation", name, cell.data == 42, detail if cell.ok else cell.output))
     if libraries is not None:
         missing = [name for name in _DATA_LIBRARIES if name not in libraries]

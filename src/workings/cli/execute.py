@@ -34,13 +34,11 @@ def execute(
     """Run a script in a sandbox, with no model."""
     from workings.agent.inputs import find_inputs
     from workings.cli.saving import check_writable, new_folder, save_artifacts
-    from workings.sandbox import Sandbox
 
     code = _read_script(script)
-    limits = sandbox.limits()
-    inputs = find_inputs(files or (), limits)
+    inputs = find_inputs(files or (), sandbox.limits())
     check_writable(out)
-    with Sandbox(limits=limits, isolation=sandbox.isolation, trace=True, _title=f"exec {script}") as box:
+    with sandbox.open(title=f"exec {script}") as box:
         for name, path in inputs.items():
             box.upload(path, name)
         cell = (box.shell if script.endswith(".sh") else box.run)(code, on_output=None if as_json else _echo)

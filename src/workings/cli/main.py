@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from workings.cli import ask, chat, doctor, execute, inspect, traces
+from workings.cli import ask, chat, doctor, execute, inspect, traces, workspaces
 from workings.errors import WorkingsError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command("exec")(execute.execute)
 app.command()(inspect.inspect)
 app.command()(traces.traces)
 app.command()(traces.show)
+app.command()(workspaces.workspaces)
 app.command()(doctor.doctor)
 
 

@@ -1,18 +1,21 @@
 """Flags that several commands share. A command takes a whole group as one parameter, through `grouped`."""
 
+import contextlib
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from workings.errors import NotFoundError
+
 if TYPE_CHECKING:
     from workings.agent import Budget
-    from workings.sandbox import Limits
+    from workings.sandbox import Limits, Sandbox
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
@@ -49,11 +52,55 @@ class SandboxFlags:
     processes: Annotated[int | None, typer.Option(help="The sandbox's processes and threads.")] = None
     cpus: Annotated[int | None, typer.Option(help="The sandbox's processors.")] = None
     isolation: Annotated[str | None, typer.Option(help="The kind of jail. Default: auto.")] = None
+    python: Annotated[str | None, typer.Option(help="The Python environment that the code runs in.")] = None
+    package: Annotated[
+        list[str] | None, typer.Option(help="An extra package or wheel, from the setting allowed_packages.")
+    ] = None
+    network: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HOST", help="A host that the code may reach. Repeat it for more."),
+    ] = None
+    workspace: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Start with this workspace's files, and save them back."),
+    ] = None
 
     def limits(self) -> "Limits":
         from workings.sandbox import Limits
 
-        return Limits(**_given(**vars(self) | {"isolation": None}))
+        return Limits(
+            **_given(**{each.name: getattr(self, each.name, None) for each in dataclasses.fields(Limits)})
+        )
+
+    @contextlib.contextmanager
+    def open(self, *, title: str | None = None) -> Iterator["Sandbox"]:
+        """The sandbox, not yet started. With a title, it has a trace of its own."""
+        from workings.sandbox import Sandbox
+
+        box = Sandbox(
+            limits=self.limits(),
+            isolation=self.isolation,
+            python=self.python,
+            packages=self.package or None,
+            network=self.network or None,
+            workspace=self.workspace if self._has_saved_files() else None,
+            trace=title is not None,
+            _title=title or "",
+        )
+        with contextlib.ExitStack() as closing:
+            closing.push(box)
+            try:
+                yield box
+            finally:
+                if self.workspace is not None and box.aio.has_started:
+                    box.save(self.workspace)
+
+    def _has_saved_files(self) -> bool:
+        from workings.store import open_store
+
+        with contextlib.suppress(NotFoundError):
+            return self.workspace is not None and bool(open_store().workspaces.load(self.workspace))
+        return False
 
 
 @dataclass(frozen=True)

@@ -113,6 +113,10 @@ class TraceView:
             if span.is_step:
                 number += 1
                 self._step(number, span)
+            elif span.kind == "network":
+                request = f"{span.name} {span.attributes.get(keys.URL, '')}"
+                outcome = error_of(span) or span.attributes.get(keys.HTTP_STATUS, "")
+                self._line(("  request: ", "dim"), one_line(f"{request} -> {outcome}"))
             elif span.status == "error" and span.parent_id and span.kind != "execution":
                 self._section(f"Failed: {one_line(span.name)}", error_of(span))
 

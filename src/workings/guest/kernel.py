@@ -60,6 +60,7 @@ class Session:
         while data := os.read(self._fd, 1 << 16):
             for message, payload in decoder.feed(data):
                 self._request = message["id"]
+                os.environ.update(message["environment"])
                 self._send(*self._answer(message, payload.decode(errors="surrogatepass")))
 
     def _answer(self, message: Message, text: str) -> tuple[Message, bytes]:

@@ -9,10 +9,12 @@ class Poller:
         self._poll = select.poll()
         self._handlers: dict[int, Callable[[], object]] = {}
 
-    def watch(self, fd: int, handler: Callable[[], object], *, writable: bool = False) -> None:
+    def watch(
+        self, fd: int, handler: Callable[[], object], *, readable: bool = True, writable: bool = False
+    ) -> None:
         """Calls `handler` when `fd` is ready. It must put up with being called when there is nothing to do."""
         self._handlers[fd] = handler
-        self._poll.register(fd, select.POLLIN | (select.POLLOUT if writable else 0))
+        self._poll.register(fd, select.POLLIN * readable | select.POLLOUT * writable)
 
     def forget(self, fd: int) -> None:
         if self._handlers.pop(fd, None):

@@ -17,6 +17,7 @@ from .children import Child, Command, Context, Kernel
 from .folder import Folder
 from .frames import Message
 from .poller import Poller
+from .tunnel import Tunnel
 
 
 def serve(host: socket.socket, lifeline: int, confine: Callable[[], None], settings: Message) -> None:
@@ -37,6 +38,7 @@ class Supervisor:
         self._children: dict[int, Child] = {}
         self._kernel: Kernel | None = None
         self._kernels_lost = 0
+        self._new_variables: dict[str, str] = {}
         self._ahead: bool = settings["ahead"]
 
     def run(self, lifeline: int) -> None:
@@ -79,7 +81,8 @@ class Supervisor:
 
     def _on_python(self, message: Message, payload: bytes) -> None:
         self._folder.settle()
-        self._live_kernel().begin(message, payload)
+        self._live_kernel().begin(message | {"environment": self._new_variables}, payload)
+        self._new_variables = {}
 
     def _on_shell(self, message: Message, payload: bytes) -> None:
         self._folder.settle()
@@ -109,6 +112,16 @@ class Supervisor:
     def _on_read(self, message: Message, payload: bytes) -> None:
         data = self._folder.read(message["name"], message["offset"], message["size"])
         self._send({"type": "done", "id": message["id"]}, data)
+
+    def _on_listen(self, message: Message, payload: bytes) -> None:
+        self._tunnel = Tunnel(self._poller, self._send, payload)
+        # Later children inherit them; the kernel that is already running has to be told.
+        self._new_variables = self._tunnel.environment
+        os.environ.update(self._new_variables)
+        self._send({"type": "done", "id": message["id"]})
+
+    def _on_tunnel(self, message: Message, payload: bytes) -> None:
+        self._tunnel.handle(message, payload)
 
     def _on_scan(self, message: Message, payload: bytes) -> None:
         self._finish(message["id"], {}, b"")

@@ -1,9 +1,26 @@
 """The seam between a sandbox and whatever confines it."""
 
+import asyncio
 from dataclasses import dataclass
 from typing import Protocol
 
 from workings.isolation.limits import Limits
+
+_NOTABLE = (
+    *("pandas", "numpy", "scipy", "matplotlib", "seaborn", "sympy", "statsmodels", "scikit-learn", "pyarrow"),
+    *(
+        "pillow",
+        "pypdf",
+        "openpyxl",
+        "xlrd",
+        "xlsxwriter",
+        "polars",
+        "duckdb",
+        "torch",
+        "xgboost",
+        "geopandas",
+    ),
+)
 
 
 @dataclass(frozen=True)
@@ -29,12 +46,20 @@ class SandboxInfo:
     """A digest of the Python version and the libraries' versions."""
     python: str
     libraries: dict[str, str]
+    packages: tuple[str, ...] = ()
+    """Those of the libraries that were added to the environment."""
+
+    @property
+    def notable_libraries(self) -> dict[str, str]:
+        """Those that analyses are written with, and any that were added. `runtime` covers the rest."""
+        return {name: self.libraries[name] for name in (*_NOTABLE, *self.packages) if name in self.libraries}
 
 
 class Jail(Protocol):
     """One confined guest, and the byte stream to it."""
 
     info: SandboxInfo
+    ended: "asyncio.Future[None]"
 
     def send(self, data: bytes) -> None: ...
 

@@ -43,6 +43,7 @@ class ForkedJail:
         self._fork, self._room, self._cgroup, self._watcher = fork, room, cgroup, watcher
         self._watch = Watch(fork.pid, limits, room.own_processes, room.disk_is_full)
         self._ending: asyncio.Task[None] | None = None
+        self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._kernel_kills = 0
 
     async def connect(self) -> None:
@@ -87,6 +88,7 @@ class ForkedJail:
         await readable(self._fork.pidfd)
         os.close(self._fork.pidfd)
         self._cgroup.remove()
+        self.ended.set_result(None)
 
 
 class ForkingBackend:

@@ -9,7 +9,7 @@ import socket
 import tempfile
 
 from workings.isolation import syscalls
-from workings.isolation.backend import Backend, SandboxInfo
+from workings.isolation.backend import Backend
 from workings.isolation.disk_use import DiskUse
 from workings.isolation.forked import ForkingBackend, Room
 from workings.isolation.limits import Limits
@@ -28,7 +28,7 @@ def create(runtime: Runtime) -> Backend:
         "syscalls": syscalls.numbers("seccomp"),
         "brokered": syscalls.numbers(*_BROKERED, "socket"),
     }
-    info = SandboxInfo("landlock", True, ENFORCES, runtime.digest, runtime.python, runtime.libraries)
+    info = runtime.describe("landlock", ENFORCES, weaker=True)
     return ForkingBackend(runtime, plan, info, _private_folder)
 
 

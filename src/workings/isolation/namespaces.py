@@ -4,7 +4,7 @@ import functools
 import socket
 
 from workings.isolation import syscalls
-from workings.isolation.backend import Backend, SandboxInfo
+from workings.isolation.backend import Backend
 from workings.isolation.forked import ForkingBackend, Room
 from workings.isolation.runtime import Runtime
 
@@ -36,7 +36,7 @@ def create(runtime: Runtime) -> Backend:
         "filter": _filter().hex(),
         "syscalls": syscalls.numbers("clone", "pivot_root", "seccomp"),
     }
-    info = SandboxInfo("namespaces", False, ENFORCES, runtime.digest, runtime.python, runtime.libraries)
+    info = runtime.describe("namespaces", ENFORCES)
     return ForkingBackend(runtime, plan, info, lambda limits: Room())
 
 

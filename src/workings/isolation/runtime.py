@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from workings.errors import ConfigError
+from workings.isolation.backend import SandboxInfo
 
 GUEST = Path(__file__).resolve().parent.parent / "guest"
 LAUNCHER = Path(__file__).resolve().parent / "launcher"
@@ -41,10 +42,15 @@ class Runtime:
     prefixes: list[str]
     font_cache: Path
     extra_paths: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+    """The packages in `extra_paths`."""
 
     @property
     def digest(self) -> str:
         return hashlib.sha256(json.dumps([self.python, self.libraries]).encode()).hexdigest()[:16]
+
+    def describe(self, isolation: str, enforces: frozenset[str], *, weaker: bool = False) -> SandboxInfo:
+        return SandboxInfo(isolation, weaker, enforces, self.digest, self.python, self.libraries, self.added)
 
     def environment(self, home: str) -> dict[str, str]:
         return _clean_environment(self.executable, home) | {"WORKINGS_FONT_CACHE": str(self.font_cache)}

@@ -64,7 +64,7 @@ class Template:
     async def start(self) -> socket.socket:
         async with self._starting:
             if self._closed:
-                raise SandboxError("The program is shutting down.")
+                raise IsolationError("its template has been stopped")
             if self._control is None:
                 try:
                     await self._start()

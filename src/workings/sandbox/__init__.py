@@ -4,7 +4,18 @@ from workings.isolation.backend import SandboxInfo
 from workings.isolation.limits import Limits
 from workings.sandbox.background import run_sync
 from workings.sandbox.core import AsyncSandbox
+from workings.sandbox.network.policy import Service
 from workings.sandbox.records import Artifact, Cell, CellError
 from workings.sandbox.sync import Sandbox
 
-__all__ = ["Artifact", "AsyncSandbox", "Cell", "CellError", "Limits", "Sandbox", "SandboxInfo", "run_sync"]
+__all__ = [
+    "Artifact",
+    "AsyncSandbox",
+    "Cell",
+    "CellError",
+    "Limits",
+    "Sandbox",
+    "SandboxInfo",
+    "Service",
+    "run_sync",
+]

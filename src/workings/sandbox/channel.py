@@ -80,6 +80,10 @@ class Channel:
             raise self.loss()
         return outcome
 
+    async def wait_for(self, message: dict[str, Any], payload: bytes = b"") -> tuple[wire.Done, bytes] | None:
+        """A request that may take any time. None if the guest is lost first."""
+        return await asyncio.shield(self.begin(message, payload).outcome)
+
     async def _read(self) -> None:
         parser = wire.Parser()
         reason = "died"

@@ -5,27 +5,30 @@ import json
 import math
 import os
 import shlex
-import sys
+import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
-from workings.errors import InputError, LimitError
+from workings.errors import ConfigError, InputError, LimitError
 from workings.isolation.backend import SandboxInfo
 from workings.isolation.choice import Placement
 from workings.isolation.limits import MB, Limits
 from workings.sandbox import names, spans
-from workings.sandbox.background import in_background
+from workings.sandbox.background import background, in_background
 from workings.sandbox.capture import OnOutput
 from workings.sandbox.execution import Job
 from workings.sandbox.lifetime import Lifetime
 from workings.sandbox.mirror import artifact_of
+from workings.sandbox.network.policy import Policy, Service
 from workings.sandbox.records import Artifact, Cell
 from workings.sandbox.snapshots import Snapshot
 from workings.settings import load_settings
 from workings.trace import keys
 from workings.trace.recorder import Recorder, current_span
+from workings.trace.redaction import register_secret
 
 if TYPE_CHECKING:
+    from workings.sandbox.network.proxy import Proxy
     from workings.trace.recorder import LiveSpan
 
 Source = str | os.PathLike[str] | Artifact | BinaryIO
@@ -44,16 +47,23 @@ class AsyncSandbox:
         *,
         limits: Limits | None = None,
         isolation: str | None = None,
+        python: str | os.PathLike[str] | None = None,
+        packages: Sequence[str] | None = None,
+        network: Sequence[str | Service] | None = None,
+        workspace: str | None = None,
         trace: bool = False,
         _title: str = "Sandbox",
     ) -> None:
-        settings = load_settings(isolation=isolation)
+        settings = self._settings = load_settings(isolation=isolation, python=python, packages=packages)
         self.id = os.urandom(8).hex()
         self.limits = limits or Limits()
-        self._life = Lifetime(
-            Placement(settings.isolation, sys.executable, settings.cache, settings.spare_sandboxes),
-            self.limits,
-        )
+        policy = Policy(settings.network if network is None else network)
+        self.network = tuple(policy.listed)
+        """The allow-list, without its credentials."""
+        self._recording = spans.Recording()
+        self._life = Lifetime(Placement(settings), self.limits, _proxy(policy, self._recording), workspace)
+        self._reopened = workspace is not None
+        weakref.finalize(self, _close_forgotten, self._life, os.getpid()).atexit = False
         self._one_cell_at_a_time = asyncio.Lock()
         self._root: LiveSpan | None = None
         if trace:
@@ -71,6 +81,10 @@ class AsyncSandbox:
     @property
     def info(self) -> SandboxInfo:
         return self._life.info
+
+    @property
+    def has_started(self) -> bool:
+        return self._life.has_started
 
     @property
     def trace_id(self) -> str | None:
@@ -160,6 +174,13 @@ class AsyncSandbox:
         """A snapshot of every file in the working folder. After `close`, as they last were."""
         return await in_background(self._life.files())
 
+    async def save(self, name: str) -> None:
+        """Stores the working folder's files, for `workspace=name` to reopen in any later process."""
+        from workings.sandbox import saved
+
+        files = await self.files()
+        await asyncio.to_thread(saved.save, self._settings, name, files, set(self._life.mirror.executable))
+
     def _python(self, **more: str) -> dict[str, Any]:
         return {"type": "python", "output_bytes": self.limits.output_bytes, **more}
 
@@ -174,11 +195,16 @@ class AsyncSandbox:
 
     async def _execute(self, job: Job, language: str, code: str) -> Cell:
         if (parent := current_span() or self._root) is None:
+            self._recording.latest = None
             return await self._run_in_turn(job)
         await self._life.start()
+        if self._reopened and parent is self._root:
+            self._reopened = False
+            await self._record_inputs(await self._life.files())
         attributes = {keys.CODE: code, keys.LANGUAGE: language, keys.CELL_ID: job.id}
-        attributes |= spans.sandbox_attributes(self.id, self.info, self.limits)
+        attributes |= spans.sandbox_attributes(self.id, self.info, self.limits, self.network)
         with parent.child(language, "execution", attributes) as span:
+            self._recording.latest = span
             cell = await self._run_in_turn(job)
             await spans.end_execution(span, cell)
         return cell
@@ -191,10 +217,13 @@ class AsyncSandbox:
 
     async def _stage(self, artifact: Artifact) -> Artifact:
         await self._life.push(artifact)
+        await self._record_inputs([artifact])
+        return artifact
+
+    async def _record_inputs(self, files: list[Artifact]) -> None:
         if self._root and not current_span():
             with self._root.child("staging", "staging") as span:
-                await spans.add_artifacts(span, [artifact], "input")
-        return artifact
+                await spans.add_artifacts(span, files, "input")
 
     async def _close(self, error: BaseException | None) -> None:
         try:
@@ -230,3 +259,21 @@ def _on_this_loop(callback: OnOutput | None) -> OnOutput | None:
             loop.call_soon_threadsafe(callback, stream, text)
 
     return deliver
+
+
+def _proxy(policy: Policy, recording: spans.Recording) -> "Proxy | None":
+    if not policy.rules:
+        return None
+    try:
+        from workings.sandbox.network.proxy import Proxy
+    except ImportError as error:
+        raise ConfigError(f"Network access needs the `network` extra of workings ({error}).") from error
+    for rule in policy.rules:
+        for secret in rule.secrets:
+            register_secret(secret)
+    return Proxy(policy, lambda: recording.latest)
+
+
+def _close_forgotten(life: Lifetime, owner: int) -> None:
+    if life.is_live and os.getpid() == owner:
+        asyncio.run_coroutine_threadsafe(life.close(), background().loop)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING
 
 from workings.errors import SandboxError
 from workings.isolation.backend import SandboxInfo
@@ -17,12 +18,19 @@ from workings.sandbox.mirror import Mirror
 from workings.sandbox.records import Artifact, Cell
 from workings.sandbox.snapshots import Snapshot
 
+if TYPE_CHECKING:
+    from workings.sandbox.network.proxy import Proxy
+
 
 class Lifetime:
-    def __init__(self, placement: Placement, limits: Limits) -> None:
+    def __init__(
+        self, placement: Placement, limits: Limits, proxy: "Proxy | None", workspace: str | None
+    ) -> None:
         self.workdir = names.USUAL_WORKDIR
         self.mirror = Mirror(limits)
         self._placement, self._limits = placement, limits
+        self._proxy, self._workspace = proxy, workspace
+        self._proxying: asyncio.Task[None] | None = None
         self._executor = Executor(limits, self.mirror)
         self._channel: Channel | None = None
         self._info: SandboxInfo | None = None
@@ -31,6 +39,10 @@ class Lifetime:
         self._users = 0
         self._last_used = 0.0
         self._expiry: asyncio.Task[None] | None = None
+
+    @property
+    def is_live(self) -> bool:
+        return self._channel is not None and not self._channel.lost
 
     @property
     def has_started(self) -> bool:
@@ -59,6 +71,8 @@ class Lifetime:
             return await self.mirror.pull(channel, name, self._limits.disk_mb * MB)
 
     async def files(self) -> list[Artifact]:
+        if self._workspace is not None:
+            await self.start()
         await self._catch_up()
         return [self.mirror.files[name] for name in sorted(self.mirror.files)]
 
@@ -69,6 +83,9 @@ class Lifetime:
                 self._expiry.cancel()
             if self._channel:
                 await self._channel.close()
+            if self._proxying:
+                self._proxying.cancel()
+                await asyncio.wait([self._proxying])
 
     @contextlib.asynccontextmanager
     async def _in_use(self) -> AsyncIterator[Channel]:
@@ -85,10 +102,17 @@ class Lifetime:
             self._last_used = time.monotonic()
 
     async def _launch(self) -> Channel:
+        if self._workspace is not None:
+            from workings.sandbox import saved
+
+            await asyncio.to_thread(saved.load, self._placement.settings, self._workspace, self.mirror)
+            self._workspace = None
         channel = Channel(await background().backends.launch(self._placement, self._limits))
         try:
             await channel.open()
             await self.mirror.restore(channel)
+            if self._proxy:
+                self._proxying = await self._proxy.open(channel)
         except BaseException:
             await channel.close()
             raise

@@ -48,6 +48,10 @@ class Mirror:
         if size > megabytes * MB:
             raise LimitError(f"{name} is larger than the limit of {megabytes:,} MB. Raise the limit {limit}.")
 
+    def check_room(self, name: str, size: int) -> None:
+        if self._bytes + size > self._limits.disk_mb * MB:
+            raise self._does_not_fit(name)
+
     def snapshot_of_path(self, path: str | os.PathLike[str]) -> Snapshot:
         try:
             status = os.stat(path)
@@ -61,16 +65,17 @@ class Mirror:
         except OSError as error:
             raise InputError(f"Cannot read {os.fspath(path)}: {error.strerror}.") from error
 
-    def snapshot_of_stream(self, name: str, source: BinaryIO) -> Snapshot:
+    def snapshot_of_stream(self, name: str, source: BinaryIO, *, is_upload: bool = True) -> Snapshot:
         snapshot = Snapshot()
         while chunk := source.read(_CHUNK):
-            self.check_size(name, snapshot.size + len(chunk))
+            if is_upload:
+                self.check_size(name, snapshot.size + len(chunk))
             snapshot.append(chunk)
         return snapshot.seal()
 
     async def push(self, channel: Channel, artifact: Artifact, *, executable: bool = False) -> None:
-        if self.files.get(artifact.name) is not artifact and self._bytes + artifact.size > self._limits.disk_mb * MB:
-            raise self._does_not_fit(artifact.name)
+        if self.files.get(artifact.name) is not artifact:
+            self.check_room(artifact.name, artifact.size)
         upload = next(self._uploads)
         chunk = {"type": "write", "name": artifact.name, "upload": upload, "executable": executable}
         try:

@@ -2,7 +2,7 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from workings.isolation.backend import SandboxInfo
@@ -13,20 +13,23 @@ from workings.trace import keys
 if TYPE_CHECKING:
     from workings.trace.recorder import LiveSpan
 
-# The libraries whose versions can change a result. The runtime's digest covers all of the rest.
-_NOTED_LIBRARIES = (
-    *("matplotlib", "numpy", "openpyxl", "pandas", "pillow", "pyarrow", "pypdf", "scikit-learn", "scipy"),
-    *("seaborn", "statsmodels", "sympy", "xlrd", "xlsxwriter"),
-)
+
+@dataclasses.dataclass
+class Recording:
+    latest: "LiveSpan | None" = None
+    """The execution that began last. The proxy records its requests beneath it."""
 
 
-def sandbox_attributes(sandbox_id: str, info: SandboxInfo, limits: Limits) -> dict[str, Any]:
+def sandbox_attributes(
+    sandbox_id: str, info: SandboxInfo, limits: Limits, network: Sequence[str]
+) -> dict[str, Any]:
     return {
         keys.SANDBOX_ID: sandbox_id,
         keys.RUNTIME: f"CPython {info.python} ({info.runtime})",
-        keys.LIBRARIES: {name: info.libraries[name] for name in _NOTED_LIBRARIES if name in info.libraries},
+        keys.LIBRARIES: info.notable_libraries,
         keys.ISOLATION: f"{info.isolation} (weaker)" if info.weaker else info.isolation,
-        keys.LIMITS: dataclasses.asdict(limits),
+        keys.LIMITS: vars(limits),
+        keys.NETWORK: list(network) or None,
     }
 
 

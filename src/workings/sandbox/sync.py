@@ -1,13 +1,15 @@
 """`Sandbox`: `AsyncSandbox` for code that does not await."""
 
 import functools
-from collections.abc import Callable, Coroutine
+import os
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Concatenate, ParamSpec, Self, TypedDict, TypeVar, Unpack
 
 from workings.isolation.backend import SandboxInfo
 from workings.isolation.limits import Limits
 from workings.sandbox.background import run_sync
 from workings.sandbox.core import AsyncSandbox
+from workings.sandbox.network.policy import Service
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -26,6 +28,10 @@ def _blocking(
 class SandboxOptions(TypedDict, total=False):
     limits: Limits | None
     isolation: str | None
+    python: str | os.PathLike[str] | None
+    packages: Sequence[str] | None
+    network: Sequence[str | Service] | None
+    workspace: str | None
     trace: bool
     _title: str
 
@@ -37,6 +43,7 @@ class Sandbox:
         self.aio = AsyncSandbox(**options)
         """The same sandbox, to be awaited."""
         self.id, self.limits, self.trace_id = self.aio.id, self.aio.limits, self.aio.trace_id
+        self.network = self.aio.network
 
     start = _blocking(AsyncSandbox.start)
     close = _blocking(AsyncSandbox.close)
@@ -46,16 +53,17 @@ class Sandbox:
     upload = _blocking(AsyncSandbox.upload)
     read = _blocking(AsyncSandbox.read)
     files = _blocking(AsyncSandbox.files)
+    save = _blocking(AsyncSandbox.save)
 
     @property
     def workdir(self) -> str:
-        if not self.aio._life.has_started:
+        if not self.aio.has_started:
             self.start()
         return self.aio.workdir
 
     @property
     def info(self) -> SandboxInfo:
-        if not self.aio._life.has_started:
+        if not self.aio.has_started:
             self.start()
         return self.aio.info
 

@@ -70,6 +70,7 @@ class Done(_Checked):
     exit_code: Annotated[int, Field(ge=-128, le=255)] | None = None
     files: Changes | None = None
     kernels_lost: Count = 0
+    connection: Count = 0
     errno: Name | None = None
     reason: Name | None = None
 

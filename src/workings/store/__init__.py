@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from workings.store.blobs import Blobs
     from workings.store.conversations import Conversations
     from workings.store.traces import Traces
+    from workings.store.workspaces import Workspaces
 
 _OWNER_CHARACTERS = 200
 
@@ -23,6 +24,7 @@ class Store:
     blobs: "Blobs"
     traces: "Traces"
     conversations: "Conversations"
+    workspaces: "Workspaces"
 
 
 def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
@@ -32,9 +34,11 @@ def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
     from workings.store.conversations import Conversations
     from workings.store.database import open_database
     from workings.store.traces import Traces
+    from workings.store.workspaces import Workspaces
 
     if not isinstance(owner, str) or not 0 < len(owner) <= _OWNER_CHARACTERS or not owner.isprintable():
         raise InputError(f"An owner must be 1 to {_OWNER_CHARACTERS} printable characters, not {owner!r}.")
     database = open_database(Path((settings or load_settings()).home, "store").absolute())
     blobs = Blobs(database, BlobFolder(database.folder / "blobs"), owner)
-    return Store(owner, blobs, Traces(database, blobs, owner), Conversations(database, blobs, owner))
+    shared = (database, blobs, owner)
+    return Store(owner, blobs, Traces(*shared), Conversations(*shared), Workspaces(*shared))

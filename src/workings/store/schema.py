@@ -80,7 +80,7 @@ blobs = Table(
     Column("content", LargeBinary),  # null when it is large, and so in the blob back end
 )
 
-# Which trace or conversation needs which blob. A blob that nothing holds can be deleted.
+# Which trace, conversation or workspace needs which blob. A blob that nothing holds can be deleted.
 blob_holders = Table(
     "blob_holders",
     metadata,
@@ -96,4 +96,12 @@ conversations = Table(
     Column("updated_ns", BigInteger, nullable=False),
     Column("state", Text, nullable=False),
     Index("conversations_by_time", "owner", "updated_ns"),
+)
+
+workspaces = Table(
+    "workspaces",
+    metadata,
+    *_key("name"),
+    Column("updated_ns", BigInteger, nullable=False),
+    Column("files", Text, nullable=False),  # [[name, sha256, size, executable]]
 )

@@ -70,6 +70,15 @@ RUNTIME = "workings.sandbox.runtime"  # the interpreter's identity
 LIBRARIES = "workings.sandbox.libraries"  # {name: version}
 ISOLATION = "workings.sandbox.isolation"
 LIMITS = "workings.sandbox.limits"  # {name: value}
+NETWORK = "workings.sandbox.network"  # the allow-list, without credentials
+
+# A request through the sandbox's proxy.
+HTTP_METHOD = "http.request.method"
+URL = "url.full"
+HTTP_STATUS = "http.response.status_code"
+BYTES_SENT = "http.request.body.size"
+BYTES_RECEIVED = "http.response.body.size"
+NETWORK_REFUSED = "workings.network.refused"
 
 # A file edit. The file as it is afterwards is added with add_artifact.
 EDIT_COMMAND = "workings.edit.command"  # view, create or replace

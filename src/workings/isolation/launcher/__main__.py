@@ -30,9 +30,13 @@ def main(stage: str) -> None:
     except OSError as error:
         sys.exit(str(error))
     backend.before_imports()
-    sys.path += plan["extra_paths"]
     supervisor = load("workings_guest", plan["guest"], "supervisor")
     load("workings_guest", plan["guest"], "warmup").warm()
+    # Only now: added packages are imported in sandboxes, never in the template.
+    for path in plan["extra_paths"]:
+        sys.path.append(path)
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), path)))
+        os.environ["PATH"] += f"{os.pathsep}{path}/bin"
     load("workings_launcher", here, "template").serve(plan, backend, supervisor.serve)
 
 

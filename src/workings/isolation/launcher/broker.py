@@ -150,9 +150,8 @@ class Broker:
         where = (
             (0, ours.fileno(), 0) if replacing is None else (_REPLACE_FD, ours.fileno(), _number(replacing))
         )
-        return fcntl.ioctl(
-            self._listener, _ADD_FD, bytearray(_NEW_FD.pack(call.id, *where, flags & os.O_CLOEXEC))
-        )
+        request = bytearray(_NEW_FD.pack(call.id, *where, flags & os.O_CLOEXEC))
+        return int(fcntl.ioctl(self._listener, _ADD_FD, request))
 
     def _path(self, call: Call, folder: int, pointer: int) -> str:
         """The caller's path, as this process has to spell it."""

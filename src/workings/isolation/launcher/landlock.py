@@ -30,7 +30,7 @@ _ALSO_READABLE = (
         "/sys/fs/cgroup/cpu/cpu.cfs_quota_us",
         "/sys/fs/cgroup/cpu/cpu.cfs_period_us",
     ),
-    *("/etc/ssl/openssl.cnf", "/etc/localtime", *mimetypes.knownfiles),
+    *("/etc/ssl/openssl.cnf", "/etc/localtime", *map(str, mimetypes.knownfiles)),
 )
 _NEW_LISTENER, _WAIT_KILLABLE = 8, 32
 

@@ -1,0 +1,33 @@
+"""`workings workspaces`."""
+
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from workings.cli.output import JsonFlag, counted, file_size, one_line, print_json
+
+
+def workspaces(
+    delete: Annotated[str | None, typer.Option(metavar="NAME", help="Forget this workspace.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the saved workspaces."""
+    from workings.store import open_store
+
+    saved = open_store().workspaces
+    if delete is not None:
+        saved.delete(delete)
+    found = saved.list()
+    for workspace in found:
+        updated = datetime.fromtimestamp(workspace.updated / 1e9).astimezone()
+        if as_json:
+            print_json({"name": workspace.name, "updated": updated.isoformat(), "files": workspace.files})
+        else:
+            size = file_size(sum(file.size for file in workspace.files))
+            count = counted(len(workspace.files), "file")
+            print(
+                f"{updated:%Y-%m-%d %H:%M}  {one_line(workspace.name)}  ({count}, {size})"
+            )
+    if not found and not as_json:
+        print("No workspaces. Save one with --workspace NAME, or with Sandbox.save.")
