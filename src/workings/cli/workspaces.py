@@ -26,8 +26,6 @@ def workspaces(
         else:
             size = file_size(sum(file.size for file in workspace.files))
             count = counted(len(workspace.files), "file")
-            print(
-                f"{updated:%Y-%m-%d %H:%M}  {one_line(workspace.name)}  ({count}, {size})"
-            )
+            print(f"{updated:%Y-%m-%d %H:%M}  {one_line(workspace.name)}  ({count}, {size})")
     if not found and not as_json:
         print("No workspaces. Save one with --workspace NAME, or with Sandbox.save.")

@@ -33,7 +33,8 @@ def create(runtime: Runtime) -> Backend:
 
 
 def _private_folder(limits: Limits) -> Room:
-    folder = os.path.realpath(tempfile.mkdtemp(prefix="workings-box-"))
+    # Only named here. The keeper makes it, so there is never a folder with nobody to remove it.
+    folder = os.path.join(os.path.realpath(tempfile.gettempdir()), f"workings-box-{os.urandom(8).hex()}")
     return Room(
         request={"folder": folder},
         own_processes=2,

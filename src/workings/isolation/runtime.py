@@ -123,7 +123,7 @@ def _survey(executable: str, folder: Path) -> dict[str, Any]:
             )
             found: dict[str, Any] = json.loads(ended.stdout)
         except (OSError, ValueError, subprocess.CalledProcessError) as error:
-            cause = (getattr(error, "stderr", "") or str(error)).strip().splitlines()[-1]
+            cause = (getattr(error, "stderr", "") or str(error)).strip().rpartition("\n")[2]
             raise ConfigError(
                 f"{executable} cannot run a sandbox (Python 3.10 or later can): {cause}"
             ) from None

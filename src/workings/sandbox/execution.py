@@ -19,6 +19,7 @@ from workings.sandbox.records import Artifact, Cell, CellError, CellStatus
 
 _INTERRUPT_GRACE = 1.0
 _KILL_GRACE = 10.0
+_NOTE_CHARACTERS = 64
 _STATE_LOST = "Variables are lost; files are kept."
 
 
@@ -104,7 +105,7 @@ class Executor:
             status=status,
             stdout=capture.stdout.text(),
             stderr=capture.stderr.text() + _omissions(capture, fetched),
-            value=done.result.value if succeeded and done and done.result else None,
+            value=self._capped(done.result.value) if succeeded and done and done.result else None,
             data=_plain_data(data) if succeeded else None,
             error=error,
             exit_code=None if job.is_python else _shell_exit_code(done),
@@ -118,6 +119,10 @@ class Executor:
             cpu_seconds=round(max(0.0, cpu_seconds), 3),
             peak_memory_mb=peak_memory_mb,
         )
+
+    def _capped(self, value: str | None) -> str | None:
+        """An honest guest has cut it already, with a note that takes a little more room."""
+        return value and value[: self._limits.output_bytes + _NOTE_CHARACTERS]
 
     def _settle_state(self, job: Job, done: wire.Done | None) -> bool:
         """Whether the variables are still there. Each loss is reported once, by the first cell to notice."""

@@ -16,6 +16,7 @@ from workings.sandbox.records import Artifact, ArtifactKind
 from workings.sandbox.snapshots import Snapshot
 
 _CHUNK = MB
+_ERRNO = {name: number for number, name in errno.errorcode.items()}
 
 
 def artifact_of(
@@ -153,7 +154,7 @@ class Mirror:
             self._bytes -= old.size
 
     def _raise_for(self, done: wire.Done, verb: str, name: str) -> None:
-        code = getattr(errno, done.errno, 0) if done.errno else None
+        code = None if done.errno is None else _ERRNO.get(done.errno, 0)
         if code == errno.ENOENT:
             raise NotFoundError(f"The sandbox has no file {name}.")
         if code in (errno.ENOSPC, errno.EFBIG):

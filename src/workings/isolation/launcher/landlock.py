@@ -90,6 +90,7 @@ def _open_to_all(path: str) -> bool:
 
 def _move_in(folder: str, user: int | None) -> None:
     workdir, temporary = f"{folder}/data", f"{folder}/tmp"
+    os.mkdir(folder, 0o700)
     for path in (workdir, temporary, f"{folder}/ports"):
         os.mkdir(path)
         if user is not None:
