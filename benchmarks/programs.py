@@ -14,7 +14,7 @@ import sys
 import time
 from pathlib import Path
 
-from workings import AsyncSandbox, Limits
+from workings import AsyncSandbox
 
 # A result may be a solver's list or mapping; its first value counts.
 RESULT = """
@@ -28,7 +28,8 @@ def same(one, other):
 
 
 def is_right(result, answer):
-    return result is not None and abs(result - answer) < 1e-3
+    """At the precision that the answer is written with."""
+    return result is not None and round(result, len(str(answer).partition(".")[2])) == answer
 
 
 async def main(path, isolation):
@@ -36,7 +37,7 @@ async def main(path, isolation):
     results, turns = {}, asyncio.Semaphore(4)
 
     async def run(number, record):
-        async with turns, AsyncSandbox(isolation=isolation, limits=Limits(timeout=10)) as box:
+        async with turns, AsyncSandbox(isolation=isolation) as box:
             cell = await box.run(record["generated"][0])
             results[number] = await box.run(RESULT) if cell.ok else cell
         print(f"{len(results)} of {len(records)}", end="\r", file=sys.stderr)

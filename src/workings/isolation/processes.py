@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 _TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
 _SIZES = re.compile(
-    rb"VmHWM:\s+(\d+).*?RssAnon:\s+(\d+).*?RssFile:\s+(\d+).*?RssShmem:\s+(\d+).*?VmSwap:\s+(\d+)", re.S
+    rb"\nVmHWM:\s+(\d+).*?RssAnon:\s+(\d+).*?RssFile:\s+(\d+).*?RssShmem:\s+(\d+).*?VmSwap:\s+(\d+)", re.S
 )
 _SHARES = re.compile(rb"^(?:Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+)", re.M)
 

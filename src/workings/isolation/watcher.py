@@ -1,6 +1,7 @@
 """Holds each jail to its limits from outside, on one thread for the whole program."""
 
 import contextlib
+import logging
 import os
 import signal
 import threading
@@ -100,6 +101,14 @@ class Watch:
                 os.kill(pid, signal.SIGKILL)
 
 
+def _check(watch: Watch) -> None:
+    try:
+        watch.check()
+    except Exception:  # one jail's trouble must not leave all of the others unwatched
+        logging.getLogger("workings").exception("Could not check a sandbox against its limits")
+        watch.due = time.monotonic() + _IDLE_INTERVAL
+
+
 class Watcher:
     def __init__(self) -> None:
         self._watches: set[Watch] = set()
@@ -125,11 +134,11 @@ class Watcher:
             watches = list(self._watches)
             for watch in watches:
                 if watch.busy:
-                    watch.check()
+                    _check(watch)
             # Idle jails take turns, so that a thousand of them cannot crowd out the host program.
             now = time.monotonic()
             for watch in sorted((each for each in watches if each.due <= now), key=lambda each: each.due):
                 if time.monotonic() - now > _BUSY_INTERVAL * _MAX_SHARE_OF_A_CORE:
                     break
                 if watch in self._watches:
-                    watch.check()
+                    _check(watch)
