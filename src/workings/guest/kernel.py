@@ -11,20 +11,21 @@ import threading
 import types
 from typing import Any
 
-from . import displays, failures, figures, frames, values, warmup
+from . import displays, failures, figures, frames, values
 from .cells import Interpreter
 from .frames import Message
 
 _flush_c_streams = ctypes.CDLL(None).fflush if os.name == "posix" else None
 _STANDARD_STREAMS = (sys.stdin, sys.stdout, sys.stderr)
 """Kept alive: collecting them would close the descriptors beneath their replacements."""
+_REHEARSAL = "import pandas as pd; float(pd.DataFrame({'a': ['b', 'c'], 'd': [1, 2]}).groupby('a').d.sum().max())"
 
 
 def serve(fd: int, cpus: int, rehearse: bool) -> None:
     _leave_the_template(cpus)
     session = Session(fd)
     if rehearse:
-        warmup.take_first_faults()
+        session.rehearse()
     session.serve()
     os._exit(0)
 
@@ -62,6 +63,11 @@ class Session:
                 self._request = message["id"]
                 os.environ.update(message["environment"])
                 self._send(*self._answer(message, payload.decode(errors="surrogatepass")))
+
+    def rehearse(self) -> None:
+        """Copies the pages that almost any first cell writes to, so that the real one need not wait for that."""
+        self._answer({"output_bytes": 100}, _REHEARSAL)
+        self._interpreter = Interpreter()
 
     def _answer(self, message: Message, text: str) -> tuple[Message, bytes]:
         self._reset_streams()

@@ -27,12 +27,6 @@ def warm() -> None:
                 step()
 
 
-def take_first_faults() -> None:
-    """In a fork: copies the pages that almost any use of pandas writes to, so that the first cell need not."""
-    with contextlib.suppress(ImportError):
-        exec("import pandas; pandas.DataFrame({'a': ['b'], 'c': [1]}).groupby('a')['c'].sum()", {})
-
-
 def _rehearse() -> None:
     import pandas as pd
 
