@@ -59,7 +59,7 @@ class Watch:
         self._dying &= {process.pid for process in theirs if process.memory_kb}
         if theirs and not self._dying:
             if memory_kb > self._limits.memory_mb * 1024:
-                self._kill("memory", [max(theirs, key=lambda process: process.memory_kb)])
+                self._kill("memory", [max(theirs, key=processes.fair_share_kb)])
             elif sum(process.threads for process in theirs) > self._limits.processes:
                 self._kill("processes", theirs)
             elif self._disk_is_full and self._disk_is_full():
