@@ -4,14 +4,14 @@ import pytest
 from support.scripts import fenced, stored
 
 from workings.agent import ask
-from workings.models import ScriptedModel
+from workings.models import Reply, ScriptedModel
 from workings.sandbox import Sandbox
 from workings.trace.transcript import steps_of
 
 SUM = fenced("print(df.legs.sum())")
 
 
-def scripted_small(*replies: str) -> ScriptedModel:
+def scripted_small(*replies: str | Reply) -> ScriptedModel:
     return ScriptedModel(replies, native_tools=False, small=True)
 
 
@@ -46,6 +46,18 @@ def test_a_failed_try_is_shown_once_and_then_hidden(animals):
     ask("How many legs?", [animals], model=model)
     assert ["wrong_" in repr(request.messages) for request in model.requests] == [False, True, False, False]
     assert [request.temperature > 0 for request in model.requests] == [False, False, True, False]
+
+
+def test_a_reply_that_was_cut_off_is_not_shown_again(animals):
+    model = scripted_small(Reply("```python\nendless", finish_reason="length"), SUM, "There are 10 legs.")
+    assert ask("How many legs?", [animals], model=model).status == "answered"
+    assert "endless" not in repr(model.requests[1].messages) and model.requests[1].temperature > 0
+
+
+def test_with_no_file_and_no_figure_in_the_question_it_writes_prose_until_the_audit_objects():
+    model = scripted_small("It is 1.4142.", fenced("print(round(2 ** 0.5, 4))"), "It is 1.4142.")
+    run = ask("What is the square root of two?", model=model)
+    assert (must_write_code(model), run.claims[0].status) == ([False, True, False], "computed")
 
 
 def test_a_column_that_is_missing_twice_becomes_a_question(animals):

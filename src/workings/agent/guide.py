@@ -52,6 +52,10 @@ class Guide:
         text = as_data("output", "\n".join(filter(None, parts))) if any(parts) else prompts.NO_OUTPUT
         return text if outcome.state_kept else f"{text}\n{prompts.VARIABLES_LOST}"
 
+    def unusable(self, problem: str) -> str:
+        """What the model is told about a reply that was empty or cut off."""
+        return problem
+
     def unbacked(self, claims: Sequence[Claim]) -> str:
         listed = (f"- {claim.text} ({claim.status}). {claim.reason}" for claim in claims[:_NAMES_LISTED])
         return prompts.UNBACKED.format(claims="\n".join(listed))

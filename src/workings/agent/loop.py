@@ -125,7 +125,7 @@ class Loop:
     def _send_back(self, message: Message, problem: str) -> None:
         self._meter.after_attempt(ok=False)
         self._conversation.add(Message("assistant", message.text.strip() or "..."))
-        self._conversation.add(Message("user", problem))
+        self._conversation.add(Message("user", self._guide.unusable(problem)))
         self._emit(SentBack(problem))
 
     async def _give_up(self, status: RunStatus, reason: str, error: Exception | None = None) -> Run:

@@ -79,6 +79,9 @@ Output:
 lowest: Corva with 2140
 Corva is the lowest peak, at 2140.
 
+Question: Write a line to thank a neighbour.
+Thank you so much for all your help this week!
+
 Question: What is the 40th number whose digits add up to 9?
 ```python
 found = []
@@ -109,7 +112,7 @@ SMALL_TABLE = "Table `{variable}`\n{description}"
 SMALL_QUESTION = "Question: {question}"
 SMALL_OUTPUT = "Output:\n{output}"
 SMALL_FIX = "The code failed:\n{error}\nWrite corrected code."
-SMALL_ASK = "The table has no {key}. Tell the user so, and ask which column to use instead."
+SMALL_ASK = "The table has no {key}. Tell the user what is missing, in one sentence."
 SMALL_PRINT = "The code printed no result. Write code that prints the answer to: {question}"
 SMALL_CHART = "No chart was made. Write code that plots it."
 SMALL_ANSWER = "Using this output, answer in one sentence: {question}"

@@ -16,15 +16,19 @@ _TABLES_PRELOADED = 5
 _IMPORTS = "import datetime, pandas as pd, numpy as np, matplotlib.pyplot as plt"
 _FAILED = prompts.SMALL_FIX.partition("{")[0]
 _WANTS_CHART = re.compile(r"\b(plot|chart|graph|histogram|heatmap|visuali[sz]e)\b", re.IGNORECASE)
+_WANTS_CODE = re.compile(r"\d|\b(how m|calculat|comput|count|number|file|csv|excel|code|python|run)", re.I)
 _WANTS_FIGURE = re.compile(r"\?|\b(what|which|who|how|when|tell|compute|calculate|find)\b", re.IGNORECASE)
 
 # Left free, it sometimes types in a table of its own. So code about a table starts from `df`, and no line
-# assigns to `df`.
+# assigns to `df`. It also recites known functions and lists of numbers that do not fit the question, so its
+# first try at other code may have neither.
 _GRAMMAR = r"""
 prose ::= [^`]+
 sentence ::= [^`\n]+
-question ::= "```ask_user\n" [^`\n?]+ "?\n```"
+question ::= "```ask_user\n" [^`\n.?]{1,160} ". Which column should I use instead?\n```"
 any-code ::= "```python\n" [^`]+ "```"
+plain-code ::= "```python\n" (([^d`\n] | "d" [^e`\n] | "de" [^f`\n]) no-list* "\n" | "\n")+ "```"
+no-list ::= [^`\n\[] | "[" ([^0-9`] | [0-9]+ [^0-9,`])
 table-code ::= "```python\n" setup* first line* "```"
 setup ::= ("import " | "from " | "# " | "plt." | "sns." | "fig" | "print(") rest | "\n"
 first ::= (name " = ")? ([a-z.]* "(")? "df" [^ =`\n] rest | ("print(" | "plt." | "sns.") rest
@@ -45,7 +49,10 @@ class SmallGuide(Guide):
 
     def __init__(self, question: str, has_files: bool) -> None:
         self._question = question
-        self._next = "code" if has_files else "code | prose"
+        # Given the choice, it always writes code. Prose with a figure in it is sent back by the audit.
+        self._next = (
+            "code" if has_files or _WANTS_CHART.search(question) or _WANTS_CODE.search(question) else "prose"
+        )
         self._about_tables = False
         self._owes_chart = bool(_WANTS_CHART.search(question))
         self._owes_output = not self._owes_chart or bool(_WANTS_FIGURE.search(question))
@@ -80,7 +87,7 @@ class SmallGuide(Guide):
     def shape(self, request: Request) -> Request:
         # It copies what it sees. So a failed try is shown to it once, to mend; after that it starts afresh,
         # with some chance, and it never sees one when it writes the answer.
-        afresh = len(self._errors) > 1 and self._next == "code"
+        afresh = len(self._errors) > 1 and self._next != "question"
         messages: list[Message] = []
         for message in request.messages:
             mending = message is request.messages[-1] and not afresh
@@ -88,10 +95,14 @@ class SmallGuide(Guide):
                 messages.pop()
             else:
                 messages.append(message)
-        code = "table-code" if self._about_tables else "any-code"
+        brings_numbers = len(re.findall(r"\d+", self._question)) > 2
+        free = self._errors or brings_numbers or "function" in self._question
+        code = "any-code" if free else "plain-code"
+        code = "table-code" if self._about_tables else code
         return dataclasses.replace(
             request,
             messages=messages,
+            stop=(*request.stop, "\nQuestion:", "\nTable"),  # it can run on into an example of its own
             grammar=f"root ::= {self._next}\ncode ::= {code}\n{_GRAMMAR}",
             max_tokens=self.reply_tokens,
             temperature=0.8 if afresh else 0.0,
@@ -115,6 +126,10 @@ class SmallGuide(Guide):
         lines += [prompts.FILES_MADE.format(names=", ".join(made))] if made else []
         return "\n".join([*lines, self._next_move()])
 
+    def unusable(self, problem: str) -> str:
+        self._errors += [problem] * 2  # there is nothing to mend, so go straight to a fresh start
+        return prompts.SMALL_FIX.format(error=problem)
+
     def unbacked(self, claims: Sequence[Claim]) -> str:
         self._next = "code"
         listed = ", ".join(claim.text for claim in claims[:5])
@@ -137,6 +152,6 @@ class SmallGuide(Guide):
         key = re.search(r"^KeyError: (.{1,80})", error, re.MULTILINE)
         if key and self._about_tables and sum(key[0] in earlier for earlier in self._errors) > 1:
             self._next = "question"
-            return prompts.SMALL_ASK.format(key=key[1].replace("Column not found: ", ""))
+            return prompts.SMALL_ASK.format(key=re.sub("Column not found: | not in index", "", key[1]))
         self._next = "code"
         return prompts.SMALL_FIX.format(error=cut(error, 500))
