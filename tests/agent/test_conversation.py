@@ -1,5 +1,7 @@
 """Follow-ups, pauses and reopening, with scripted models."""
 
+import asyncio
+
 import pytest
 from support.scripts import call, fenced, python
 
@@ -7,6 +9,7 @@ from workings.agent import Agent, ask
 from workings.agent.context import estimate_tokens
 from workings.errors import NotFoundError
 from workings.models import ScriptedModel
+from workings.sandbox import AsyncSandbox, Limits
 
 
 async def test_a_follow_up_has_the_variables_and_the_evidence_of_earlier_turns():
@@ -67,3 +70,14 @@ def test_one_long_turn_fits_and_keeps_each_call_with_its_result():
 def test_a_question_too_long_for_the_model_says_so():
     run = ask("word " * 5000, model=ScriptedModel([], context_tokens=3000))
     assert run.status == "failed" and "Shorten the question" in run.answer
+
+
+@pytest.mark.parametrize("with_file", [False, True])
+async def test_after_the_sandbox_expired_the_model_is_told_that_its_variables_are_gone(animals, with_file):
+    model = ScriptedModel([python("x = 1"), "Set.", python("print('x' in globals())"), "Done."])
+    async with AsyncSandbox(limits=Limits(idle_timeout=0.05)) as box, Agent(model, sandbox=box) as agent:
+        await agent.ask("Set x.")
+        await asyncio.sleep(0.5)
+        await agent.ask("Use x.", [animals] * with_file)
+    told = "".join(message.text for message in model.requests[-1].messages[-3:])
+    assert "False" in told and "variables are gone" in told

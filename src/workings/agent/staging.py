@@ -48,7 +48,9 @@ class Workspace:
             for file in new:
                 conversation.read_options.pop(file.name, None)
                 conversation.read_options |= {file.name: dict(options)} if options else {}
-            await self.apply_read_options()
+            if not await self.apply_read_options(*(file.name for file in new[:1])):
+                self._notice = prompts.VARIABLES_LOST
+                self.loaded.clear()
             await asyncio.to_thread(self._record, span, [*restored, *new])
             profiles = [await self._profile(file.name, emit) for file in new[:_FILES_PROFILED]]
             others = _names(new[_FILES_PROFILED:])
@@ -59,9 +61,11 @@ class Workspace:
         notice, self._notice, self._staged = self._notice, "", True
         return "\n".join(filter(None, (notice, briefing)))
 
-    async def apply_read_options(self) -> None:
-        for name, options in self.conversation.read_options.items():
-            await self.box.call("tables.set_defaults", name, options)
+    async def apply_read_options(self, *also: str) -> bool:
+        """Gives whether the variables were still there: only the first call after a restart is told."""
+        options: dict[str, Any] = {name: {} for name in also} | self.conversation.read_options
+        cells = [await self.box.call("tables.set_defaults", name, options[name]) for name in options]
+        return all(cell.state_kept for cell in cells)
 
     async def store_files(self) -> None:
         """Stores the working folder as it is now."""
@@ -91,6 +95,8 @@ class Workspace:
         profile = await profile_file(self.box, name, self.conversation.read_options.get(name))
         tables = self.conversation.tables
         self.loaded.discard(name)
+        if profile.error:  # reading it may have killed the sandbox
+            self.loaded.clear()
         if profile.is_table and name not in tables:
             tables.append(name)
         elif not profile.is_table and name in tables:
