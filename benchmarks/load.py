@@ -121,9 +121,7 @@ async def file(megabytes):
             cell.output
         )
         growth = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before) / MB
-        print(
-            f"A CSV of {megabytes} MB, {repeats * 20_000:,} rows, traced, under {box.limits.memory_mb} MB:"
-        )
+        print(f"A CSV of {megabytes} MB, {repeats * 20_000:,} rows, traced, under {box.limits.memory_mb} MB:")
         print(
             f"  staged in {staged - began:.1f} s, profiled in {profiled - staged:.1f} s, summed in {cell.seconds:.1f} s"
         )

@@ -20,7 +20,7 @@ PANDAS_CELL = (
     "import pandas as pd\n"
     "int(pd.DataFrame({'key': ['x', 'y', 'x'], 'n': [1, 2, 3]}).groupby('key').n.sum().max())"
 )
-FIRST_CELL = "import scipy.linalg, matplotlib.pyplot\n" + PANDAS_CELL
+FIRST_CELL = "import scipy.stats, matplotlib.pyplot\n" + PANDAS_CELL
 STARTS, TRIPS, LIVE = 9, 500, 8
 
 
@@ -92,12 +92,12 @@ def family_mb():
     return sum(process.memory_full_info().pss for process in family) / 2**20
 
 
-def one_more_mb(kind):
+def one_more_mb(kind, cell):
     with contextlib.ExitStack() as live:
-        live.callback(started(kind).close)
+        live.callback(started(kind, cell).close)
         before = family_mb()
         for _ in range(LIVE):
-            live.callback(started(kind).close)
+            live.callback(started(kind, cell).close)
         return (family_mb() - before) / LIVE
 
 
@@ -108,14 +108,14 @@ def report(label, ours, theirs):
 def main():
     print(f"Template start, once a program: {first_result_ms(Ours, starts=1):.0f} ms\n")
     print(f"{'Medians':<52}{'workings':>10}{'Jupyter':>10}{'ratio':>9}")
-    for label, cell in (("with scipy and pyplot", FIRST_CELL), ("pandas alone", PANDAS_CELL)):
+    for label, cell in (("with scipy.stats and pyplot", FIRST_CELL), ("pandas alone", PANDAS_CELL)):
         jupyter_start = first_result_ms(Jupyter, cell)
         report(f"First result, {label}, ms", first_result_ms(Unpooled, cell), jupyter_start)
         report("  the same, forked ahead", first_result_ms(Ours, cell), jupyter_start)
+        report("  one more live sandbox, MB", one_more_mb(Ours, cell), one_more_mb(Jupyter, cell))
     jupyter_trip = round_trip_ms(Jupyter)
     report("Trivial cell, round trip, ms", round_trip_ms(Ours), jupyter_trip)
     report("  the same with its span stored", round_trip_ms(Ours, trace=True), jupyter_trip)
-    report("One more live sandbox, MB", one_more_mb(Ours), one_more_mb(Jupyter))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,9 @@ from .frames import Message
 _flush_c_streams = ctypes.CDLL(None).fflush if os.name == "posix" else None
 _STANDARD_STREAMS = (sys.stdin, sys.stdout, sys.stderr)
 """Kept alive: collecting them would close the descriptors beneath their replacements."""
-_REHEARSAL = "import pandas as pd; float(pd.DataFrame({'a': ['b', 'c'], 'd': [1, 2]}).groupby('a').d.sum().max())"
+_REHEARSAL = (
+    "import pandas as pd; float(pd.DataFrame({'a': ['b', 'c'], 'd': [1, 2]}).groupby('a').d.sum().max())"
+)
 
 
 def serve(fd: int, cpus: int, rehearse: bool) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from .warmup import warm
 
-_OFTEN_IMPORTED = ("scipy.stats", "seaborn", "sklearn.linear_model", "statsmodels.api", "sympy", "openpyxl")
+_OFTEN_IMPORTED = ("sklearn.linear_model", "statsmodels.api", "sympy", "openpyxl")
 
 
 def survey() -> dict[str, Any]:

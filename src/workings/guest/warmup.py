@@ -9,7 +9,7 @@ import warnings
 
 from . import figures
 
-_PRELOADED = ("numpy", "numpy.random", "pandas", "scipy.linalg", "matplotlib.pyplot", "PIL.Image")
+_PRELOADED = ("numpy", "numpy.random", "pandas", "scipy.stats", "matplotlib.pyplot", "seaborn", "PIL.Image")
 # Python rewrites a function's bytecode once it is hot; done here, those pages stay shared.
 _REHEARSALS = 10
 
