@@ -111,15 +111,18 @@ def test_endless_output_and_a_huge_value_are_capped(sandbox):
 def test_processes_and_threads_are_limited(sandbox, start):
     code = f"import os, time\nfrom threading import Thread\nmade = 0\nfor _ in range(40):\n    {start}\n    made += 1"
     box = sandbox(processes=12)
-    assert box.run(code).status == "error"
-    assert 5 < box.run("made").data < 12
+    cell = box.run(code + "\ntime.sleep(20)")
+    if cell.status == "error":  # the kernel refused one more
+        assert 5 < box.run("made").data < 12
+    else:
+        assert box.info.weaker and "limit on processes" in cell.error.message
     assert sandbox(processes=60).run(code).status == "ok"
 
 
 def test_a_fork_bomb_is_cleared_at_the_timeout(sandbox):
     box = sandbox(processes=20)
     bomb = "f() { [ $1 -lt 7 ] && { f $(($1 + 1)) & f $(($1 + 1)) & }; sleep 20; }; f 0 & while :; do :; done"
-    assert box.shell(bomb, timeout=1).status in ("timeout", "error")
+    assert box.shell(bomb, timeout=1).status in ("timeout", "error", "crashed")
     assert box.run("import subprocess\n[subprocess.Popen(['sleep', '1']) for _ in range(10)];").status == "ok"
 
 

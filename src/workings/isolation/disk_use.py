@@ -17,7 +17,7 @@ _REST = 10
 class DiskUse:
     def __init__(self, folder: str, limits: Limits) -> None:
         self._folder, self._limits = folder, limits
-        self._last = (0, 0)
+        self._last: tuple[int, int] | None = (0, 0)
         self._next_walk = 0.0
 
     def is_growing_past_limit(self, processes: list[Process]) -> bool:
@@ -29,12 +29,15 @@ class DiskUse:
             self._walk(self._folder, None, sizes, 0)
         except (PermissionError, RecursionError):
             return True  # what cannot be measured counts as too much
-        (size_before, count_before), self._last = self._last, (sum(sizes), len(sizes) - _OUR_FOLDERS)
         self._next_walk = began + (time.monotonic() - began) * _REST
-        size, count = self._last
-        return size > max(size_before, self._limits.disk_mb * MB) or count > max(
-            count_before, self._limits.files
+        before, now = self._last, (sum(sizes), len(sizes) - _OUR_FOLDERS)
+        caps = (self._limits.disk_mb * MB, self._limits.files)
+        growing = before is not None and any(
+            used > max(*bounds) for used, *bounds in zip(now, before, caps, strict=True)
         )
+        # What is written between this walk and the kill is not held against the next command.
+        self._last = None if growing else now
+        return growing
 
     def _walk(self, name: str, parent: int | None, sizes: list[int], depth: int) -> None:
         if depth > _MAX_DEPTH:
