@@ -32,6 +32,14 @@ def test_a_script_can_be_made_executable(box):
     assert box.shell("chmod +x hello.sh && ./hello.sh").stdout == "hello\n"
 
 
+def test_everyday_programs_work(box):
+    script = "set -e; mkdir a; echo x > a/b; tar czf a.tgz a; tar xzf a.tgz; cp -p a/b c; sed -i s/x/y/ c"
+    cell = box.shell(
+        f"{script}; if command -v git >/dev/null; then git init -q -b main; git add c; fi; cat c"
+    )
+    assert (cell.status, cell.output) == ("ok", "y")
+
+
 def test_a_closed_pipe_ends_its_writer_quietly(box):
     cell = box.shell("yes | head -n 1")
     assert (cell.stdout, cell.stderr) == ("y\n", "")

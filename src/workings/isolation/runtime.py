@@ -78,6 +78,7 @@ def _clean_environment(executable: str, home: str) -> dict[str, str]:
         "USER": "sandbox",
         "LANG": "C.UTF-8",
         "TZ": "UTC",
+        "GIT_CONFIG_NOSYSTEM": "1",
         "MPLBACKEND": "agg",
         "MPLCONFIGDIR": f"{home}/.matplotlib",
         "PYTHONDONTWRITEBYTECODE": "1",
