@@ -105,3 +105,51 @@ workspaces = Table(
     Column("updated_ns", BigInteger, nullable=False),
     Column("files", Text, nullable=False),  # [[name, sha256, size, executable]]
 )
+
+# One row for each trace and version of a rubric. A new version leaves the older ones in place.
+grades = Table(
+    "grades",
+    metadata,
+    *_key("trace_id", "version"),
+    Column("rubric", Text, nullable=False),  # its name
+    Column("verdict", Text, nullable=False),  # before any review: pass, fail, nothing_recorded, grader_error
+    Column("graded_ns", BigInteger, nullable=False),
+    Column("package_version", Text, nullable=False),
+    Column("trace_state", Text, nullable=False),  # changes when the trace grows
+)
+
+grade_results = Table(
+    "grade_results",
+    metadata,
+    *_key("trace_id", "version", "rule"),
+    Column("position", Integer, nullable=False),
+    Column("description", Text, nullable=False),
+    Column("verdict", Text, nullable=False),
+    Column("note", Text, nullable=False),
+    Column("model", Text),  # this and the rest: what a model judge used
+    Column("input_tokens", BigInteger),
+    Column("output_tokens", BigInteger),
+    Column("cost", Double),
+)
+
+grade_findings = Table(
+    "grade_findings",
+    metadata,
+    *_key("trace_id", "version", "rule", "flag_id"),
+    Column("position", Integer, nullable=False),
+    Column("message", Text, nullable=False),
+    Column("span_ids", Text, nullable=False),  # a JSON list
+)
+
+# Every decision on a flag is kept. The one with the highest number holds.
+reviews = Table(
+    "reviews",
+    metadata,
+    *_key("trace_id", "flag_id"),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("rule", Text, nullable=False),
+    Column("decision", Text, nullable=False),  # confirmed, dismissed or open
+    Column("note", Text, nullable=False),
+    Column("reviewer", Text, nullable=False),
+    Column("decided_ns", BigInteger, nullable=False),
+)
