@@ -94,6 +94,13 @@ TOOL_RESULT = "gen_ai.tool.call.result"
 # An audit. A run may have several; the last one is of the answer that was shown.
 CLAIMS = "workings.audit.claims"  # [{text, start, end, kind, status, flagged, step, evidence}]
 
+# A run that was read from someone else's record. All but the last are on the root.
+SOURCE_FORMAT = "workings.source.format"
+SOURCE_ID = "workings.source.id"  # the run's id in that record
+EARLIER_QUESTIONS = "workings.earlier.questions"
+EARLIER_STEPS = "workings.earlier.steps"  # evidence from turns that did not come with the run
+UNRECORDED = "workings.unrecorded"  # on any span, what its source left out: "time", "output", "outcome"
+
 # Added on export, from the span's own fields.
 OPERATION = "gen_ai.operation.name"
 OPENINFERENCE_KIND = "openinference.span.kind"

@@ -36,7 +36,12 @@ class Span:
 
     @property
     def seconds(self) -> float | None:
-        return None if self.end is None else (self.end - self.start) / 1e9
+        """None while it runs, and where its source recorded no times: `start` then gives only the order."""
+        return None if self.end is None or self.lacks("time") else (self.end - self.start) / 1e9
+
+    def lacks(self, what: Literal["time", "output", "outcome"]) -> bool:
+        """Did the record that it was imported from leave this out?"""
+        return what in self.attributes.get(keys.UNRECORDED, ())
 
     @property
     def is_step(self) -> bool:
@@ -103,6 +108,14 @@ class Trace:
     @cached_property
     def totals(self) -> Totals:
         return reduce(Totals.plus, self.spans, Totals())
+
+    @property
+    def has_usage(self) -> bool:
+        """Do the totals say what the model used? A run of ours that called no model used nothing."""
+        calls = self.of_kind("model")
+        if not calls:
+            return keys.SOURCE_FORMAT not in self.root.attributes
+        return any(keys.INPUT_TOKENS in s.attributes or keys.OUTPUT_TOKENS in s.attributes for s in calls)
 
     @property
     def claims(self) -> list[dict[str, Any]] | None:

@@ -105,11 +105,12 @@ def files_of(span: Span, role: str, store: Store | None = None) -> tuple[FileRec
 def _step(span: Span, store: Store | None) -> Step:
     finished = span.end is not None
     language: Language = "shell" if span.attributes.get(keys.LANGUAGE) == "shell" else "python"
+    succeeded = span.status == "ok" and span.attributes.get(keys.STATUS, "ok") == "ok"
     recorded_files = finished and keys.ARTIFACTS in span.attributes
     return Step(
         code=_text(span, keys.DIFF if span.kind == "edit" else keys.CODE),
-        output=output_of(span) if finished else None,
-        ok=span.status == "ok" and span.attributes.get(keys.STATUS, "ok") == "ok" if finished else None,
+        output=output_of(span) if finished and not span.lacks("output") else None,
+        ok=succeeded if finished and not span.lacks("outcome") else None,
         language="edit" if span.kind == "edit" else language,
         span_id=span.span_id,
         cut=_is_cut(span),

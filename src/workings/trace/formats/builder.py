@@ -1,0 +1,204 @@
+"""Builds a trace from what a format tells: who said what, which calls were made and what came back."""
+
+import hashlib
+import json
+import mimetypes
+import posixpath
+from dataclasses import dataclass, field
+from typing import Any
+
+from workings.errors import LimitError
+from workings.trace import keys
+from workings.trace.formats.fields import count, dollars, from_base64, text_of
+from workings.trace.recorded import Recorded
+from workings.trace.records import Span, SpanKind, Trace
+
+MAX_SPANS = 100_000
+
+
+@dataclass
+class Draft:
+    """A span that is still being read."""
+
+    name: str
+    kind: SpanKind
+    attributes: dict[str, Any]
+    parent: "Draft | None" = None
+    start: int | None = None
+    end: int | None = None
+    ok: bool | None = True
+    has_output: bool = True
+
+    def set(self, attributes: dict[str, Any]) -> None:
+        """A value of None is left out."""
+        self.attributes.update((key, value) for key, value in attributes.items() if value is not None)
+
+    def finish(self, output: str | None, ok: bool | None) -> None:
+        """Says what a call gave. None means that it was not recorded."""
+        self.ok, self.has_output = ok, output is not None
+        where = {"execution": keys.STDOUT, "tool": keys.TOOL_RESULT}.get(self.kind, keys.OUTPUT)
+        self.set({where: output})
+        if self.kind == "execution" and ok is not None:
+            self.set({keys.STATUS: "ok" if ok else "error"})
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What one model call used, as its source wrote it. Cached tokens are part of `input`."""
+
+    input: Any = None
+    output: Any = None
+    cache_read: Any = None
+    cache_write: Any = None
+    cost: Any = None
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        return {
+            keys.INPUT_TOKENS: count(self.input),
+            keys.OUTPUT_TOKENS: count(self.output),
+            keys.CACHE_READ_TOKENS: count(self.cache_read),
+            keys.CACHE_WRITE_TOKENS: count(self.cache_write),
+            keys.COST: dollars(self.cost),
+        }
+
+
+@dataclass
+class Builder:
+    format: str
+    record: Any
+    """What the run is read from. The trace's id is its hash, so the same record is always the same trace."""
+    id: Any = None
+    root: Draft = field(default_factory=lambda: Draft("run", "agent", {}))
+    drafts: list[Draft] = field(default_factory=list)
+    questions: list[str] = field(default_factory=list)
+    said: list[str] = field(default_factory=list)
+    """What the model said since its last call. At the end, this is the answer."""
+    contents: dict[str, bytes] = field(default_factory=dict)
+    waiting: dict[str, list[Draft]] = field(default_factory=dict)
+    """The calls that have no result yet, by their id."""
+    parent: Draft | None = None
+    """The subagent that new spans go under."""
+    last_step: Draft | None = None
+
+    def ask(self, text: str) -> None:
+        if text.strip():
+            self.questions.append(text)
+            self.said.clear()
+
+    def say(self, text: str) -> None:
+        if text.strip():
+            self.said.append(text)
+
+    def add(self, name: str, kind: SpanKind, attributes: dict[str, Any]) -> Draft:
+        if len(self.drafts) >= MAX_SPANS:
+            raise LimitError(f"it is past the limit of {MAX_SPANS:,} spans for one run")
+        draft = Draft(name, kind, {}, self.parent)
+        draft.set(attributes)
+        self.drafts.append(draft)
+        return draft
+
+    def model_call(self, model: Any, usage: Usage, provider: str | None = None) -> Draft:
+        model = text_of(model) or None
+        if model and self.parent is None:
+            self.root.attributes.setdefault(keys.MODEL, model)
+        return self.add("model", "model", {keys.MODEL: model, keys.PROVIDER: provider} | usage.attributes)
+
+    def call(self, name: str, kind: SpanKind, attributes: dict[str, Any], call_id: Any = None) -> Draft:
+        """A call whose result is unknown until `finish`."""
+        draft = self.add(name, kind, attributes | {keys.TOOL_CALL_ID: text_of(call_id) or None})
+        draft.ok, draft.has_output = None, False
+        self.waiting.setdefault(text_of(call_id), []).append(draft)
+        self.said.clear()
+        if kind != "tool":
+            self.last_step = draft
+        return draft
+
+    def code(self, code: Any, language: str = "python", call_id: Any = None) -> Draft:
+        return self.call(language, "execution", {keys.CODE: text_of(code), keys.LANGUAGE: language}, call_id)
+
+    def answered(self, call_id: Any) -> Draft | None:
+        """The call that a result belongs to. Some providers use one id again and again, or none."""
+        calls = self.waiting.get(text_of(call_id))
+        return calls.pop(0) if calls else None
+
+    def add_file(
+        self, draft: Draft, name: str, content: bytes | None, media_type: Any = None, **details: str
+    ) -> None:
+        """Without content, it is a file that the source says was made, but does not hold."""
+        sha256 = "" if content is None else hashlib.sha256(content).hexdigest()
+        if content is not None:
+            self.contents[sha256] = content
+        file = {
+            "name": name,
+            "media_type": text_of(media_type) or _media_type(name),
+            "sha256": sha256,
+            "size": len(content or b""),
+            "role": "output",
+            "stored": content is not None,
+        }
+        draft.attributes.setdefault(keys.ARTIFACTS, []).append(file | details)
+        # A record shows what was displayed or cited. The code may have written other files too.
+        draft.attributes[keys.UNRECORDED] = ["files"]
+
+    def add_image(self, draft: Draft, data: Any, media_type: Any = None) -> None:
+        """A picture that a step displayed, as base64 or a data URL. A link is noted, and never fetched."""
+        if isinstance(data, str) and data.startswith("data:"):
+            header, _, data = data.partition(",")
+            media_type = header[5:].partition(";")[0]
+        media_type = text_of(media_type) or "image/png"
+        ending = media_type.rpartition("/")[2].partition("+")[0]
+        name = f"figure-{len(self.drafts)}-{len(draft.attributes.get(keys.ARTIFACTS, ())) + 1}.{ending}"
+        self.add_file(draft, name, from_base64(data), media_type, kind="figure")
+
+    def finish(self) -> Recorded:
+        trace_id = content_id(self.record)
+        answer = "\n\n".join(self.said)
+        status = "failed" if self.root.ok is False else "answered" if answer else None
+        own_id = text_of(self.id) or None
+        self.root.name = self.format
+        self.root.set(
+            {
+                keys.SOURCE_FORMAT: self.format,
+                keys.SOURCE_ID: own_id,
+                keys.INPUT: self.questions[-1] if self.questions else None,
+                keys.EARLIER_QUESTIONS: self.questions[:-1] or None,
+                keys.OUTPUT: answer or None,
+                keys.RUN_STATUS: self.root.attributes.get(keys.RUN_STATUS, status),
+            }
+        )
+        return Recorded(own_id or trace_id, Trace(self._spans(trace_id)), contents=self.contents)
+
+    def _spans(self, trace_id: str) -> tuple[Span, ...]:
+        drafts = (self.root, *self.drafts)
+        ids = {id(draft): f"{trace_id[:10]}{number:06x}" for number, draft in enumerate(drafts, 1)}
+        spans = []
+        clock = next((draft.start for draft in drafts if draft.start), 1) - 1
+        for draft in drafts:
+            clock = max(clock + 1, draft.start or 0)  # the store orders spans by their start
+            timed = draft.start is not None and draft.end is not None and draft.end >= draft.start
+            known = {"time": timed, "output": draft.has_output, "outcome": draft.ok is not None}
+            lacking = [*draft.attributes.get(keys.UNRECORDED, ()), *(k for k in known if not known[k])]
+            spans.append(
+                Span(
+                    trace_id=trace_id,
+                    span_id=ids[id(draft)],
+                    parent_id=None if draft is self.root else ids[id(draft.parent or self.root)],
+                    name=draft.name,
+                    kind=draft.kind,
+                    start=clock,
+                    end=max(clock, draft.end or 0),
+                    status="error" if draft.ok is False else "ok",
+                    attributes=draft.attributes | ({keys.UNRECORDED: lacking} if lacking else {}),
+                )
+            )
+        return tuple(spans)
+
+
+def content_id(record: Any) -> str:
+    """The same for the same data, however the file was laid out or encoded."""
+    return hashlib.sha256(json.dumps(record, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _media_type(name: str) -> str:
+    return mimetypes.types_map.get(posixpath.splitext(name)[1].lower(), "application/octet-stream")

@@ -1,0 +1,134 @@
+"""The JSON values in a file, each with its line: JSON Lines, whole documents or server-sent events."""
+
+import codecs
+import io
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, TextIO
+
+MAX_RECORD = 128 << 20
+"""Characters in one line, or in a file that has to be read whole."""
+_MAX_BAD_START = 100  # so many unreadable lines before any readable one: it is another kind of file
+
+_TOO_LARGE = f"it is past the limit of {MAX_RECORD >> 20} MB for one record"
+_EVENT_FIELD = re.compile(r"(?:event|id|retry)?:")
+_RECORD_START = re.compile(r"^[{\[]", re.MULTILINE)
+_CONTENT = re.compile(r"[^\s\ufeff]")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_DECODER = json.JSONDecoder(strict=False)
+
+Line = tuple[int, str]
+
+
+@dataclass(frozen=True)
+class BadRecord:
+    """A part of the input that could not be read. The rest still is."""
+
+    source: str
+    line: int | None
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.source}{'' if self.line is None else f', line {self.line}'}: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Document:
+    line: int | None
+    value: Any
+
+
+def decoded(stream: "io.BufferedReader[Any]") -> TextIO:
+    """The stream as text. JSON starts with ASCII, so zero bytes give away UTF-16 that has no mark."""
+    start = stream.peek(4)[:4]
+    encoding = json.detect_encoding(start)
+    errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
+    return io.TextIOWrapper(stream, encoding=encoding, errors=errors)
+
+
+def documents(text: TextIO, source: str) -> Iterator[Document | BadRecord]:
+    """Lines are streamed. Only a document that is spread over lines is read whole."""
+    lines = _lines(text)
+    good = bad = 0
+    for number, line in lines:
+        if len(line) > MAX_RECORD:
+            yield BadRecord(source, number, f"{_TOO_LARGE}, so reading stopped")
+            return
+        content = line.strip().lstrip("\ufeff")
+        if content.startswith("data:"):
+            content = content[5:].lstrip()
+        elif _EVENT_FIELD.match(content):
+            continue
+        if content in ("", "[DONE]"):
+            continue
+        try:
+            value = _DECODER.decode(content)
+        except (ValueError, RecursionError) as error:
+            if _opens_document(content, error, first=not good + bad):
+                yield from _whole(chain([(number, line)], lines), number, source)
+                return
+            yield BadRecord(source, number, _reason(error))
+            bad += 1
+            if not good and bad == _MAX_BAD_START:
+                yield BadRecord(source, None, "it is not JSON, so reading stopped")
+                return
+        else:
+            good += 1
+            yield Document(number, value)
+
+
+def _lines(text: TextIO) -> Iterator[Line]:
+    for number, line in enumerate(iter(lambda: text.readline(MAX_RECORD + 1), ""), 1):
+        yield number, line if line.isascii() else _repaired(line)
+
+
+def _repaired(line: str) -> str:
+    """Bytes that are not UTF-8 are read as Windows writes them."""
+    return _UNDECODED.sub(lambda m: codecs.decode(bytes([ord(m[0]) - 0xDC00]), "cp1252", "replace"), line)
+
+
+def _opens_document(content: str, error: Exception, *, first: bool) -> bool:
+    if content in ("{", "[", "[{"):
+        return True
+    if not (first and content[0] in "{[" and isinstance(error, json.JSONDecodeError)):
+        return False
+    return error.pos >= len(content) or error.msg == "Extra data"
+
+
+def _whole(lines: Iterator[Line], number: int, source: str) -> Iterator[Document | BadRecord]:
+    """Documents one after another. After a broken one, the next starts at the left margin."""
+    parts, size = [], 0
+    for _, line in lines:
+        parts.append(line)
+        if (size := size + len(line)) > MAX_RECORD:
+            yield BadRecord(source, number, f"{_TOO_LARGE}; save it as JSON Lines, one run a line")
+            return
+    text = "".join(parts)
+    del parts
+    counted = end = 0
+    while found := _CONTENT.search(text, end):
+        start = found.start()
+        number, counted = number + text.count("\n", counted, start), start
+        try:
+            value, end = _DECODER.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            broken = max(start, error.pos - 1) if isinstance(error, json.JSONDecodeError) else start
+            lines_read = text.count("\n", start, broken + 1)
+            # A line that was cut short is found out only on the next one, which may be sound.
+            after = _RECORD_START.search(text, max(start + 1, text.rfind("\n", start, broken + 1)))
+            cut_short = after is not None and after.start() <= broken + 1
+            yield BadRecord(source, number + (0 if cut_short else lines_read), _reason(error))
+            end = after.start() if after else len(text)
+        else:
+            yield Document(number, value)
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"it is not valid JSON ({error.msg.removesuffix(' at').lower()} at column {error.colno})"
+    return (
+        "it is nested too deeply" if isinstance(error, RecursionError) else "it has a number that is too long"
+    )
