@@ -51,6 +51,11 @@ class Settings:
     max_sandboxes: int | None = None
     sandbox_wait: float = 30
 
+    revision: str = ""
+    store_content: bool = True
+    redact_personal_data: bool = False
+    retention_days: float | None = None
+
 
 def load_settings(**flags: Any) -> Settings:
     """The settings in force now. A flag that is None was not given."""

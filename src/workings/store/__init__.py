@@ -1,6 +1,6 @@
 """The database, its migrations and the blobs. SQLAlchemy is imported when a store is first opened."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,7 @@ class Store:
     """One owner's view of the data. Any thread may use it, and it needs no closing."""
 
     owner: str
+    settings: Settings = field(repr=False)
     blobs: "Blobs"
     traces: "Traces"
     conversations: "Conversations"
@@ -38,7 +39,8 @@ def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
 
     if not isinstance(owner, str) or not 0 < len(owner) <= _OWNER_CHARACTERS or not owner.isprintable():
         raise InputError(f"An owner must be 1 to {_OWNER_CHARACTERS} printable characters, not {owner!r}.")
-    database = open_database(Path((settings or load_settings()).home, "store").absolute())
+    settings = settings or load_settings()
+    database = open_database(Path(settings.home, "store").absolute())
     blobs = Blobs(database, BlobFolder(database.folder / "blobs"), owner)
     shared = (database, blobs, owner)
-    return Store(owner, blobs, Traces(*shared), Conversations(*shared), Workspaces(*shared))
+    return Store(owner, settings, blobs, Traces(*shared), Conversations(*shared), Workspaces(*shared))

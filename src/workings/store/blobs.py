@@ -5,8 +5,8 @@ import io
 import re
 import shutil
 import tempfile
-from collections.abc import Collection, Mapping
-from typing import BinaryIO, Protocol
+from collections.abc import Callable, Collection, Mapping
+from typing import IO, BinaryIO, Protocol
 
 from sqlalchemy import and_, bindparam, delete, select
 
@@ -59,6 +59,13 @@ class Blobs:
                 return self.put(copy, counted.digest.hexdigest())
         except OSError as error:
             raise StoreError(f"Cannot store a file in {self._database.folder}: {error}") from error
+
+    def keep(self, holder: str, sha256: str, open_content: Callable[[], IO[bytes]]) -> None:
+        """Stores content for a holder, unless it is there. Unlike `put`, no deletion can take it meanwhile."""
+        self.hold(holder, [sha256])  # first, so that what `has` finds is there to stay
+        if not self.has(sha256):
+            with open_content() as content:
+                self.put(content, sha256)
 
     def _put_known(self, content: "_Checked", sha256: str) -> str:
         if self.has(sha256):

@@ -12,6 +12,7 @@ ERROR_MESSAGE = "workings.error.message"
 ERROR_TRACEBACK = "workings.error.traceback"
 ARTIFACTS = "workings.artifacts"  # written by add_artifact: [{name, media_type, sha256, size, role, ...}]
 REDACTED = "workings.redacted"  # written by the recorder: the attributes that had a secret taken out
+NO_CONTENT = "workings.no_content"  # true: stored with the setting store_content off
 INTERNAL = "workings.internal"  # true: our own housekeeping (such as profiling), not a step of the answer
 
 # A root. The recorder writes the last five.

@@ -17,8 +17,9 @@ _TAG_CHARACTERS = 200
 _GIT_SECONDS = 2
 
 
-def root_attributes(tags: Tags | None) -> dict[str, Any]:
-    found = {keys.TAGS: tag_list(tags or ()), keys.REVISION: _revision(), keys.VERSION: package_version()}
+def root_attributes(tags: Tags | None, revision: str) -> dict[str, Any]:
+    revision = revision or _git_revision() or ""
+    found = {keys.TAGS: tag_list(tags or ()), keys.REVISION: revision, keys.VERSION: package_version()}
     return {key: value for key, value in found.items() if value} | _caller()
 
 
@@ -43,9 +44,9 @@ def _caller() -> dict[str, str]:
     return {keys.CALLER_TRACE_ID: f"{context.trace_id:032x}", keys.CALLER_SPAN_ID: f"{context.span_id:016x}"}
 
 
-def _revision() -> str | None:
+def _git_revision() -> str | None:
     try:
-        return os.environ.get("WORKINGS_REVISION") or _git_head(os.getcwd())
+        return _git_head(os.getcwd())
     except FileNotFoundError:  # the working folder was deleted
         return None
 

@@ -14,19 +14,17 @@ from typing import IO, Any, Literal, Self
 
 from workings.store import Store
 from workings.trace import keys
+from workings.trace.cleaning import allowed, clean_file, clean_value, redactor_for
 from workings.trace.export import configured_exporter
+from workings.trace.memory import Memory
 from workings.trace.origin import Tags, root_attributes
 from workings.trace.records import Event, Span, SpanKind, SpanStatus, Totals
-from workings.trace.redaction import current_redactor
 from workings.trace.storage import save_span, summary_changes
-from workings.trace.values import Cleaner
 
 Attributes = Mapping[str, Any]
 
 # Code that runs under one of these is our own, and is not a step of the answer.
 _HOUSEKEEPING = ("staging", "edit", "audit")
-# A short secret can turn up in these by chance, and they must stay usable.
-_GENERATED_IDS = (keys.CALLER_TRACE_ID, keys.CALLER_SPAN_ID, keys.CELL_ID)
 _current: ContextVar["LiveSpan | None"] = ContextVar("workings_span", default=None)
 
 
@@ -36,8 +34,11 @@ def current_span() -> "LiveSpan | None":
 
 
 class Recorder:
+    """An agent keeps one for its conversation: it remembers the turns that the store may not."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
+        self._memory = None if store.settings.store_content else Memory()
 
     def start(
         self,
@@ -53,17 +54,20 @@ class Recorder:
         """
         if parent is not None:
             return parent.child(name, kind, attributes)
-        return LiveSpan(_Run(self.store), None, name, kind, {**root_attributes(tags), **(attributes or {})})
+        run = _Run(self.store, self._memory if kind == "agent" else None)
+        origin = root_attributes(tags, self.store.settings.revision)
+        return LiveSpan(run, None, name, kind, {**origin, **(attributes or {})})
 
 
 class _Run:
     """What the live spans of one trace share."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, memory: Memory | None) -> None:
         self.store = store
+        self.memory = memory
         self.id = os.urandom(16).hex()
         self.lock = threading.RLock()
-        self.redactor = current_redactor()
+        self.redactor = redactor_for(store)
         self._exporter = configured_exporter()
         self._root: Span | None = None
         self._totals = Totals()
@@ -76,6 +80,9 @@ class _Run:
         return self._last_time
 
     def save(self, span: Span, *, first: bool = False) -> None:
+        if self.memory:
+            self.memory.add_span(span)
+        span = allowed(span, self.store)
         # A step counts from its start, so that a killed run shows it. Usage is known only at the end.
         counts = span.end is not None if span.kind == "model" else first
         totals = self._totals.plus(span) if counts else self._totals
@@ -100,7 +107,7 @@ class LiveSpan:
         self.kind = kind
         self._run = run
         self._parent_id: str | None = parent.span_id if parent else None
-        self._name = Cleaner(run.redactor).text(name)
+        self._name = run.redactor.redact(name)
         self._attributes: dict[str, Any] = {}
         self._events: list[Event] = []
         self._end: int | None = None
@@ -117,6 +124,11 @@ class LiveSpan:
     @property
     def store(self) -> Store:
         return self._run.store
+
+    @property
+    def memory(self) -> Memory | None:
+        """The conversation's whole turns, when the store keeps no content."""
+        return self._run.memory
 
     def child(self, name: str, kind: SpanKind, attributes: Attributes | None = None) -> "LiveSpan":
         return LiveSpan(self._run, self, name, kind, attributes or {})
@@ -147,14 +159,14 @@ class LiveSpan:
 
         This takes as long as the copy, so async code sends a large file to a thread.
         """
-        if open_content is not None and not self.store.blobs.has(sha256):
-            with open_content() as content:
-                self.store.blobs.put(content, sha256)
-        described = {key: value for key, value in details.items() if value is not None}
+        if open_content is not None and self.store.settings.store_content:
+            self.store.blobs.keep(f"trace:{self.trace_id}", sha256, open_content)
         exact = {"sha256": sha256, "size": size, "role": role, "stored": open_content is not None}
         with self._run.lock:
-            name, media_type, described = self._clean(keys.ARTIFACTS, [name, media_type, described])
-            file = {"name": name, "media_type": media_type} | described | exact
+            if open_content is not None and self.memory:
+                self.memory.add_file(sha256, open_content)
+            file = {"name": name, "media_type": media_type} | details | exact
+            file = clean_file(file, self._run.redactor, self._attributes)
             self._attributes.setdefault(keys.ARTIFACTS, []).append(file)
 
     def save(self) -> None:
@@ -194,13 +206,7 @@ class LiveSpan:
         self.end(error)
 
     def _clean(self, key: str, value: Any) -> Any:
-        if key in _GENERATED_IDS:
-            return str(value)
-        cleaner = Cleaner(self._run.redactor)
-        value = cleaner.value(value)
-        if cleaner.redacted and key not in self._attributes.setdefault(keys.REDACTED, []):
-            self._attributes[keys.REDACTED].append(key)
-        return value
+        return clean_value(key, value, self._run.redactor, self._attributes)
 
     def _snapshot(self, status: SpanStatus) -> Span:
         return Span(

@@ -105,6 +105,11 @@ class Trace:
     def status(self) -> str:
         return run_status(self.root)
 
+    @property
+    def has_content(self) -> bool:
+        """False if it was stored with `store_content` off: there is nothing to audit, replay or read."""
+        return not self.root.attributes.get(keys.NO_CONTENT)
+
     @cached_property
     def totals(self) -> Totals:
         return reduce(Totals.plus, self.spans, Totals())

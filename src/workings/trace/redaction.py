@@ -112,20 +112,30 @@ def is_secret_field(name: str, value: str) -> bool:
 
 
 class Redactor:
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
+    def __init__(self, secrets: Iterable[str] = (), *, personal_data: bool = False) -> None:
         self._secrets = _spellings(secrets)
+        self._personal_data = personal_data
 
     def redact(self, text: str) -> str:
         if len(text) < _SHORTEST_REGISTERED:
             return text
         pieces: list[str] = []
         position = 0
+        for start, end, label in self.stretches(text):
+            pieces += text[position:start], mark(label)
+            position = end
+        return "".join(pieces) + text[position:] if pieces else text
+
+    def stretches(self, text: str) -> list[tuple[int, int, str]]:
+        """The start, end and label of each part that `redact` replaces, in order."""
+        merged: list[tuple[int, int, str]] = []
         # All are found in the original text, so that hiding one secret cannot leave half of another.
         for start, end, label in sorted(self._find(text), key=lambda found: found[0]):
-            if start >= position:
-                pieces += text[position:start], mark(label)
-            position = max(position, end)
-        return "".join(pieces) + text[position:] if pieces else text
+            if merged and start < merged[-1][1]:
+                start, earlier_end, label = merged.pop()
+                end = max(end, earlier_end)
+            merged.append((start, end, label))
+        return merged
 
     def _find(self, text: str) -> Iterator[tuple[int, int, str]]:
         lowered = text.lower()
@@ -137,12 +147,17 @@ class Redactor:
             while start >= 0:
                 yield start, start + len(secret), "secret"
                 start = text.find(secret, start + len(secret))
+        if self._personal_data:
+            from workings.trace.personal import find_personal_data
+
+            yield from find_personal_data(text)
 
 
-def current_redactor() -> Redactor:
+def current_redactor(*, personal_data: bool = False) -> Redactor:
     """A redactor that also knows the values of this process's secret-looking variables."""
     values = (os.environ.get(name, "").strip() for name in os.environ if _is_secret_variable(name))
-    return Redactor(v for v in values if len(v) >= _SHORTEST_GUESSED and not _NOT_A_SECRET.fullmatch(v))
+    secrets = (v for v in values if len(v) >= _SHORTEST_GUESSED and not _NOT_A_SECRET.fullmatch(v))
+    return Redactor(secrets, personal_data=personal_data)
 
 
 @lru_cache(maxsize=4096)
