@@ -8,7 +8,7 @@ import workings
 EXPORTS = """
     Agent Artifact AsyncSandbox Budget Cell CellError Claim ConfigError InputError IsolationError LimitError Limits
     Model ModelError NotFoundError Run RunUsage Sandbox SandboxError SandboxInfo StoreError WorkingsError
-    CapacityError Service ask register_secret
+    Audit audit CapacityError Service ask register_secret
 """
 
 

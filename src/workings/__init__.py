@@ -10,6 +10,7 @@ __all__ = [
     "Agent",
     "Artifact",
     "AsyncSandbox",
+    "Audit",
     "Budget",
     "CapacityError",
     "Cell",
@@ -32,6 +33,7 @@ __all__ = [
     "StoreError",
     "WorkingsError",
     "ask",
+    "audit",
     "register_secret",
 ]
 
@@ -50,6 +52,7 @@ if TYPE_CHECKING:
         WorkingsError,
     )
     from workings.grading.audit import Claim
+    from workings.grading.auditing import Audit, audit
     from workings.models import Model
     from workings.sandbox import (
         Artifact,
@@ -64,7 +67,7 @@ if TYPE_CHECKING:
     from workings.trace.redaction import register_secret
 else:
     # Lightest first: a name is imported on first use, so that the command starts quickly.
-    _HOMES = ("errors", "sandbox", "trace.redaction", "models", "grading.audit", "agent")
+    _HOMES = ("errors", "sandbox", "trace.redaction", "models", "grading.audit", "grading.auditing", "agent")
 
     def __getattr__(name: str) -> object:
         if name in __all__:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from workings.cli import ask, chat, doctor, execute, inspect, traces, workspaces
+from workings.cli import ask, audit, chat, doctor, execute, inspect, traces, workspaces
 from workings.errors import WorkingsError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app.command()(ask.ask)
 app.command()(chat.chat)
 app.command("exec")(execute.execute)
 app.command()(inspect.inspect)
+app.command()(audit.audit)
 app.command()(traces.traces)
 app.command()(traces.show)
 app.command()(workspaces.workspaces)

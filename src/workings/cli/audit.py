@@ -1,0 +1,90 @@
+"""`workings audit`."""
+
+import sys
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from workings.cli.output import JsonFlag, console, counted, one_line, print_json
+from workings.cli.sources import Sources
+
+if TYPE_CHECKING:
+    from workings.grading.auditing import Audit
+
+
+def audit(
+    runs: Annotated[
+        list[str], typer.Argument(metavar="RUN...", help="Trace ids, last, files, folders, or -.")
+    ],
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Also fail on a claim that is unverifiable, or a missing answer.")
+    ] = False,
+    full: Annotated[
+        bool, typer.Option("--full", help="Show every answer and claim, as for a single run.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Check each figure and file in recorded answers against what really ran."""
+    from workings.grading.auditing import audit_recorded
+
+    sources = Sources(runs)
+    tally: Counter[str] = Counter()
+    # The first is held back: a run on its own is shown in full.
+    held: Audit | None = None
+    for recorded in sources:
+        result = audit_recorded(recorded)
+        tally.update(
+            runs=1,
+            claims=len(result.claims),
+            flagged=len(result.flagged),
+            flagged_runs=bool(result.flagged),
+            unverifiable=len(result.unverifiable),
+            unanswered=not result.answer.strip(),
+        )
+        if as_json:
+            print_json(result.to_json())
+        elif tally["runs"] == 1:
+            held = result
+        else:
+            for each in filter(None, (held, result)):
+                _show(each, full=full, strict=strict)
+            held = None
+    if held:
+        _show(held, full=True, strict=strict)
+    if not tally["runs"] and not sources.problems:
+        sources.report("There is no run to audit in that.")
+    if tally["runs"]:
+        print(_summary(tally), file=sys.stderr if as_json else sys.stdout)
+    failed = tally["flagged"] or (strict and (tally["unverifiable"] or tally["unanswered"]))
+    raise typer.Exit(2 if sources.problems else int(bool(failed)))
+
+
+def _show(result: "Audit", *, full: bool, strict: bool) -> None:
+    from workings.cli.claims_view import claims_table, marked_answer
+
+    claims = result.claims if full else (*result.flagged, *(result.unverifiable if strict else ()))
+    unanswered = not result.answer.strip()
+    if not (full or claims or (strict and unanswered)):
+        return
+    screen = console()
+    screen.out(f"Run {one_line(result.id, 100)}", style="bold")
+    if unanswered:
+        screen.out("No answer was recorded, so nothing was checked.", style="yellow")
+    elif full:
+        screen.print(marked_answer(result.answer, result.claims), "", sep="\n", soft_wrap=True)
+    if claims:
+        screen.print(claims_table(claims))
+    screen.out("")
+
+
+def _summary(tally: Counter[str]) -> str:
+    text = (
+        f"{counted(tally['runs'], 'run')}, {counted(tally['claims'], 'claim')}: {tally['flagged']:,} flagged"
+    )
+    if tally["flagged"] and tally["runs"] > 1:
+        text += f" (in {counted(tally['flagged_runs'], 'run')})"
+    text += f", {tally['unverifiable']:,} unverifiable."
+    if tally["unanswered"]:
+        text += f" {counted(tally['unanswered'], 'run')} had no recorded answer."
+    return text
