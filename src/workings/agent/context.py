@@ -8,10 +8,9 @@ from workings.agent.conversation import Turn
 from workings.agent.outcome import cut
 from workings.errors import LimitError
 from workings.models import Message
+from workings.models.text import estimate_tokens
 
-_IMAGE_TOKENS = 1500
 _OLD_RESULT_CHARACTERS = 300
-_DIGITS = b"0123456789"
 
 Opening = Callable[[str, str], str]
 """Writes a turn's first message from its briefing and its question."""
@@ -26,17 +25,6 @@ def fit(turns: Sequence[Turn], opening: Opening, tokens: int) -> list[Message]:
         f"The question and the latest step need about {needed:,} tokens, and the model has room for "
         f"{max(tokens, 0):,}. Shorten the question or the instructions, or use a model with a larger context."
     )
-
-
-def estimate_tokens(messages: Sequence[Message]) -> int:
-    """On the high side: three bytes a token, but a whole token for each digit, as many tokenizers have it."""
-    total = 0
-    for message in messages:
-        calls = "".join(call.invalid_arguments or str(call.arguments) for call in message.tool_calls)
-        text = (message.text + calls).encode(errors="replace")
-        others = len(text.translate(None, _DIGITS))
-        total += 5 + others // 3 + len(text) - others + _IMAGE_TOKENS * len(message.images)
-    return total
 
 
 def _ever_shorter(turns: Sequence[Turn], opening: Opening) -> Iterator[list[Message]]:

@@ -7,13 +7,14 @@ from typing import Any
 
 from workings.agent import prompts
 from workings.agent.budget import Meter
-from workings.agent.context import estimate_tokens, fit
+from workings.agent.context import fit
 from workings.agent.conversation import Conversation
 from workings.agent.dialects import Dialect, FencedCode, LiveReply, NativeCalls
 from workings.agent.events import Emit, ModelCalled
 from workings.agent.guide import Guide
 from workings.errors import ModelError
 from workings.models import Delta, Message, Model, Reply, Request
+from workings.models.text import estimate_tokens
 from workings.sandbox import AsyncSandbox
 from workings.trace import keys
 from workings.trace.recorder import LiveSpan

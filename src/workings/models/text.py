@@ -3,9 +3,11 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from workings.models.protocol import ToolCall
+from workings.models.protocol import Message, ToolCall
 
 IMAGE_NOT_SHOWN = "[An image is left out here, because this model cannot see images.]"
+_IMAGE_TOKENS = 1500
+_DIGITS = b"0123456789"
 
 
 def make_tool_call(call_id: str, name: str, arguments: object) -> ToolCall:
@@ -30,6 +32,17 @@ def cut_at_stop(text: str, stop: Sequence[str]) -> str:
 def well_formed(text: str) -> str:
     """Without lone surrogates, which undecodable file names leave behind and JSON parsers refuse."""
     return text.encode("utf-8", "replace").decode()
+
+
+def estimate_tokens(messages: Sequence[Message]) -> int:
+    """On the high side: three bytes a token, but a whole token for each digit, as many tokenizers have it."""
+    total = 0
+    for message in messages:
+        calls = "".join(call.invalid_arguments or str(call.arguments) for call in message.tool_calls)
+        text = (message.text + calls).encode(errors="replace")
+        others = len(text.translate(None, _DIGITS))
+        total += 5 + others // 3 + len(text) - others + _IMAGE_TOKENS * len(message.images)
+    return total
 
 
 class StopFilter:
