@@ -90,3 +90,39 @@ def test_a_traced_sandbox_records_each_cell_with_what_ran_it(isolation):
     assert recorded[keys.ISOLATION] == isolation + " (weaker)" * box.info.weaker
     assert (recorded[keys.LIMITS]["memory_mb"], recorded[keys.PEAK_MEMORY_MB]) == (1024, cell.peak_memory_mb)
     assert (shell.status, shell.attributes[keys.EXIT_CODE]) == ("error", 4)
+
+
+async def cancelled(box, code, delay=0.0, **options):
+    """Runs the code, and cancels it a while after it first prints."""
+    printed = asyncio.Event()
+    running = asyncio.create_task(box.aio.run(code, on_output=lambda *_: printed.set(), **options))
+    await printed.wait()
+    await asyncio.sleep(delay)
+    running.cancel()
+    await asyncio.wait([running])
+
+
+@pytest.mark.parametrize(("delay", "timeout"), [(0, 30), (0.5, 0.2)], ids=["at once", "while timing out"])
+async def test_after_a_cancelled_cell_had_to_be_killed_the_next_runs_and_is_told(box, delay, timeout):
+    box.run("k = 9")
+    stubborn = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); print(1)\nwhile 1: pass"
+    await cancelled(box, stubborn, delay, timeout=timeout)
+    cell = box.run("'k' in globals()", timeout=10)
+    assert (cell.data, cell.state_kept) == (False, False)
+
+
+async def test_cancelling_while_files_are_copied_loses_none(box):
+    box.write("z.txt", "old")
+    await cancelled(
+        box, "open('big', 'wb').write(bytes(60 << 20)); open('z.txt', 'w').write('new'); print(1)", 0.02
+    )
+    big, small = box.files()
+    assert (big.size, small.read()) == (60 << 20, b"new")
+
+
+async def test_a_cell_keeps_its_artifacts_when_a_command_ends_first(box):
+    code = "import os; open('made', 'w').close()\nwhile not os.path.exists('go'): pass"
+    running = asyncio.create_task(box.aio.run(code))
+    await box.aio.shell("until [ -e made ]; do sleep 0.01; done")
+    await box.aio.write("go", "")
+    assert [artifact.name for artifact in (await running).artifacts] == ["made"]

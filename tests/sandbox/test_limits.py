@@ -183,3 +183,22 @@ def test_an_idle_sandbox_expires_and_comes_back_with_its_files(sandbox):
 def test_a_senseless_limit_is_named(limit):
     with pytest.raises(ConfigError, match=next(iter(limit))):
         Limits(**limit)
+
+
+@pytest.mark.parametrize(
+    "start", ["ThreadPoolExecutor().submit(work).result()", "Thread(target=work).start(); work()"]
+)
+def test_a_timeout_ends_the_cells_threads(box, start):
+    code = "import os, time\nfrom concurrent.futures import *\nfrom threading import Thread\n"
+    code += "def work():\n    while not os.path.exists('go'): time.sleep(0.01)\n    open('late', 'w')\n"
+    assert box.run(code + start, timeout=0.3).status == "timeout"
+    assert box.shell("touch go; sleep 0.2; ls").stdout == "go\n"
+
+
+def test_a_kill_between_cells_does_not_hide_the_next_cells_error(sandbox):
+    box = sandbox(memory_mb=60)
+    hog = "python -c 'import time; b = b\"1\" * (200 << 20); time.sleep(30)'"
+    box.shell(f"({hog}; touch killed) &")
+    while not box.files():
+        time.sleep(0.05)
+    assert box.run("1 / 0").error.name == "ZeroDivisionError"

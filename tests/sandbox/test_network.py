@@ -250,3 +250,19 @@ def test_a_credential_can_come_from_the_settings_and_the_environment(monkeypatch
 def test_an_entry_that_cannot_be_enforced_is_refused(entry):
     with pytest.raises(ConfigError):
         Sandbox(network=[entry])
+
+
+def test_only_headers_that_can_be_credentials_are_masked():
+    headers = {"Accept": "application/json", "Api-Version": "2023-06-01", "X-Key": TOKEN}
+    assert Policy([Service("a.test", headers)]).rules[0].secrets == [TOKEN]
+
+
+def test_the_sandboxs_own_server_is_reached_without_the_proxy(connected):
+    box = connected("unused.test")
+    box.write("page", "own")
+    box.run(
+        "import http.server as h, threading\nown = h.HTTPServer(('127.0.0.1', 8123), h.SimpleHTTPRequestHandler)\n"
+        "threading.Thread(target=own.serve_forever, daemon=True).start()"
+    )
+    cell = box.run(GET.format("http://127.0.0.1:8123/page"))
+    assert cell.data == "own", cell.output

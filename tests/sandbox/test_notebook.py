@@ -104,3 +104,9 @@ def test_installing_is_explained(box, code):
 
 def test_an_unknown_magic_is_named(box):
     assert "%debug is not available" in box.run("%debug").error.message
+
+
+def test_a_displayed_figure_can_still_be_saved(box):
+    cell = box.run(PLOT + "display(plt.gcf()); plt.savefig('after.png')")
+    assert names(cell) == ["after.png", "figure-1.png", "figure-1.svg"]
+    assert len(Image.open(io.BytesIO(box.read("after.png"))).getcolors(1 << 20)) > 2

@@ -86,6 +86,8 @@ def test_an_oversized_frame_is_refused_before_its_body_arrives(sizes):
 class ScriptedJail:
     """Answers each request from a script, up to and including a `done`, and dies when the script ends."""
 
+    breaches = ()
+
     def __init__(self, script):
         self.script = list(script)
         self.incoming = asyncio.Queue()

@@ -57,7 +57,9 @@ def _only_run(run: object) -> Recorded:
     if isinstance(run, str) and not os.path.lexists(run) and run.isalnum():
         return from_store(open_store(), run)
     found = (
-        list(itertools.islice(read_file(run), 2)) if isinstance(run, str | os.PathLike) else read_object(run)
+        list(itertools.islice(read_file(os.fspath(run)), 2))
+        if isinstance(run, str | os.PathLike)
+        else read_object(run)
     )
     runs = [item for item in found if isinstance(item, Recorded)]
     for item in found:

@@ -31,6 +31,7 @@ _MAX_SVG_POINTS = 20_000
 
 _send: Callable[[Message, bytes], None] | None = None
 _saved_as: "weakref.WeakKeyDictionary[Any, str]" = weakref.WeakKeyDictionary()
+_shown: dict[Any, tuple[str, bytes]] = {}
 
 
 def connect(send: Callable[[Message, bytes], None]) -> None:
@@ -86,19 +87,19 @@ def show_all() -> None:
 
 
 def close_all() -> None:
+    _shown.clear()
     if manager := sys.modules.get("matplotlib._pylab_helpers"):
         manager.Gcf.destroy_all()
 
 
 def show(figure: Any) -> None:
-    """Sends the figure and closes it, as a notebook does."""
-    try:
-        if _send and len(figure.get_children()) > 1:
-            for ending, image in _render(figure):
+    """Sends the figure, unless this cell has sent it as it is now. It stays open, so it can still be saved."""
+    if _send and len(figure.get_children()) > 1:
+        images = _render(figure)
+        if _shown.get(figure) != images[0]:
+            _shown[figure] = images[0]
+            for ending, image in images:
                 _send({"kind": "figure", "ending": ending, "saved_as": _saved_as.get(figure)}, image)
-    finally:
-        if pyplot := sys.modules.get("matplotlib.pyplot"):
-            pyplot.close(figure)
 
 
 def _render(figure: Any) -> list[tuple[str, bytes]]:

@@ -18,6 +18,7 @@ from .frames import Message
 _flush_c_streams = ctypes.CDLL(None).fflush if os.name == "posix" else None
 _STANDARD_STREAMS = (sys.stdin, sys.stdout, sys.stderr)
 """Kept alive: collecting them would close the descriptors beneath their replacements."""
+_THREAD_GRACE = 0.3
 _REHEARSAL = (
     "import pandas as pd; float(pd.DataFrame({'a': ['b', 'c'], 'd': [1, 2]}).groupby('a').d.sum().max())"
 )
@@ -39,6 +40,10 @@ def _leave_the_template(cpus: int) -> None:
         process.current_process().authkey = os.urandom(32)
     if cpus > 1 and (threadpoolctl := sys.modules.get("threadpoolctl")):
         threadpoolctl.threadpool_limits(cpus)
+    if sys.version_info >= (3, 14):
+        # The new default's workers cannot see what a cell defined. Code may still choose another.
+        contexts = vars(importlib.import_module("multiprocessing.context"))
+        contexts["_default_context"]._default_context = contexts["_concrete_contexts"]["fork"]
     sys.argv = [""]
     sys.path.insert(0, "")
     sys.dont_write_bytecode = True
@@ -75,6 +80,7 @@ class Session:
         self._reset_streams()
         result: Message = {}
         data = b""
+        earlier_threads = set(threading.enumerate())
         try:
             try:
                 self._interruptible = True
@@ -90,6 +96,9 @@ class Session:
             if not (isinstance(error, SystemExit) and error.code in (None, 0)):
                 result = failures.describe(error)
             self._show_figures_left(interrupted=isinstance(error, KeyboardInterrupt))
+            if isinstance(error, KeyboardInterrupt):
+                self._flush_streams()
+                _stop_threads(set(threading.enumerate()) - earlier_threads)
         self._flush_streams()
         if os.getpid() != self._pid:
             # The cell forked, and this is the child running off its end.
@@ -146,6 +155,20 @@ class Session:
                 stream.flush()
         if _flush_c_streams:
             _flush_c_streams(None)
+
+
+def _stop_threads(threads: set[threading.Thread]) -> None:
+    """An interrupted cell's work must not go on. If one of its threads will not end, the kernel does."""
+    for thread in threads:
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(
+            ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit)
+        )
+    for thread in threads:
+        # Daemons are libraries' idle helpers, which end when they next wake.
+        if not thread.daemon:
+            thread.join(_THREAD_GRACE)
+            if thread.is_alive():
+                os._exit(1)
 
 
 def _is_closed(stream: Any) -> bool:

@@ -114,7 +114,7 @@ class Supervisor:
         self._send({"type": "done", "id": message["id"]}, data)
 
     def _on_listen(self, message: Message, payload: bytes) -> None:
-        self._tunnel = Tunnel(self._poller, self._send, payload)
+        self._tunnel = Tunnel(self._poller, self._send, payload, loopback_too=message["loopback_too"])
         # Later children inherit them; the kernel that is already running has to be told.
         self._new_variables = self._tunnel.environment
         os.environ.update(self._new_variables)

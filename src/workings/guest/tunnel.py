@@ -33,7 +33,7 @@ class _Connection:
 
 
 class Tunnel:
-    def __init__(self, poller: Poller, send: Send, certificate: bytes) -> None:
+    def __init__(self, poller: Poller, send: Send, certificate: bytes, *, loopback_too: bool) -> None:
         self._poller, self._send = poller, send
         self._listener = socket.socket()
         self._listener.bind(_ADDRESS)
@@ -46,6 +46,8 @@ class Tunnel:
             file.write(certificate)
         self.environment = dict.fromkeys(_PROXY_VARIABLES, "http://{}:{}".format(*_ADDRESS))
         self.environment |= dict.fromkeys(_TRUST_VARIABLES, trusted)
+        if not loopback_too:  # then loopback means the sandbox's own servers
+            self.environment |= dict.fromkeys(("no_proxy", "NO_PROXY"), "localhost,127.0.0.1,::1")
 
     def handle(self, message: Message, payload: bytes) -> None:
         if message["action"] == "accept":

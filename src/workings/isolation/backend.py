@@ -30,8 +30,6 @@ class Usage:
     cpu_seconds: float = 0.0
     peak_memory_mb: float = 0.0
     """Since the last time that usage was read."""
-    breaches: tuple[str, ...] = ()
-    """The name of a limit, for each time that processes were killed for passing it."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +58,10 @@ class Jail(Protocol):
 
     info: SandboxInfo
     ended: "asyncio.Future[None]"
+
+    @property
+    def breaches(self) -> tuple[str, ...]:
+        """The name of a limit, for each time that processes were killed for passing it."""
 
     def send(self, data: bytes) -> None: ...
 

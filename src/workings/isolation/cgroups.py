@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 
 from workings.isolation.limits import MB, Limits
+from workings.isolation.processes import read_small_file
 
 _MOUNT = Path("/sys/fs/cgroup")
 _CONTROLLERS = ("memory", "pids", "cpu")
@@ -21,8 +22,9 @@ class Cgroup:
 
     def __init__(self, limits: Limits) -> None:
         name = f"workings-{os.getpid()}-{next(_serial)}"
+        self._parents = _parents()
         self._folders: dict[str, Path] = {}
-        for controller, parent in _parents().items():
+        for controller, parent in self._parents.items():
             with contextlib.suppress(OSError):
                 (parent / name).mkdir(exist_ok=True)
                 self._folders[controller] = parent / name
@@ -48,8 +50,8 @@ class Cgroup:
     def memory_kills(self) -> int:
         if folder := self._folders.get("memory"):
             with contextlib.suppress(OSError):
-                events = folder / ("memory.events" if _is_unified(folder.parent) else "memory.oom_control")
-                if found := re.search(r"^oom_kill (\d+)", events.read_text(), re.MULTILINE):
+                events = "memory.events" if _is_unified(self._parents["memory"]) else "memory.oom_control"
+                if found := re.search(rb"\noom_kill (\d+)", read_small_file(f"{folder}/{events}")):
                     return int(found[1])
         return 0
 

@@ -16,6 +16,7 @@ from workings.errors import IsolationError
 from workings.isolation import processes
 from workings.isolation.backend import Jail, SandboxInfo, Usage
 from workings.isolation.cgroups import Cgroup
+from workings.isolation.launcher import linux
 from workings.isolation.limits import Limits
 from workings.isolation.processes import Process
 from workings.isolation.runtime import GUEST, Runtime
@@ -70,11 +71,14 @@ class ForkedJail:
         return self._ending is None and not (self._writer.is_closing() or _has_exited(self._fork.pidfd))
 
     def usage(self) -> Usage:
-        usage = self._watch.usage()
+        return self._watch.usage()
+
+    @property
+    def breaches(self) -> tuple[str, ...]:
         if kills := self._cgroup.memory_kills() - self._kernel_kills:
             self._kernel_kills += kills
-            usage = dataclasses.replace(usage, breaches=self._watch.note_breach("memory"))
-        return usage
+            self._watch.note_breach("memory")
+        return self._watch.breaches
 
     async def kill(self) -> None:
         self._ending = self._ending or asyncio.create_task(self._end())
@@ -84,7 +88,7 @@ class ForkedJail:
         self._watcher.remove(self._watch)
         self._writer.transport.abort()
         with contextlib.suppress(ProcessLookupError):
-            signal.pidfd_send_signal(self._fork.pidfd, self._room.stop_signal)
+            linux.signal_process(self._fork.pidfd, self._room.stop_signal)
         await readable(self._fork.pidfd)
         os.close(self._fork.pidfd)
         self._cgroup.remove()

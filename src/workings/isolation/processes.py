@@ -29,7 +29,7 @@ def tree(root: int) -> list[Process]:
     while pending:
         pid = pending.pop()
         try:
-            fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+            fields = read_small_file(f"/proc/{pid}/stat").rpartition(b")")[2].split()
             tasks = [str(pid)] if fields[17] == b"1" else os.listdir(f"/proc/{pid}/task")
             ticks = sum(map(int, fields[11:15]))
         except (OSError, IndexError):
@@ -37,9 +37,9 @@ def tree(root: int) -> list[Process]:
         sizes = None
         for task in tasks:
             try:
-                pending += map(int, _read(f"/proc/{pid}/task/{task}/children").split())
+                pending += map(int, read_small_file(f"/proc/{pid}/task/{task}/children").split())
                 # Any live thread will do; the first one may have exited.
-                sizes = sizes or _SIZES.search(_read(f"/proc/{pid}/task/{task}/status"))
+                sizes = sizes or _SIZES.search(read_small_file(f"/proc/{pid}/task/{task}/status"))
             except OSError:
                 continue
         peak, anonymous, files, shared, swapped = map(int, sizes.groups()) if sizes else (0,) * 5
@@ -52,7 +52,7 @@ def tree(root: int) -> list[Process]:
 def fair_share_kb(process: Process) -> int:
     """Like `memory_kb`, with each shared page split among its users. It takes milliseconds to read."""
     try:
-        shares = _SHARES.findall(_read(f"/proc/{process.pid}/smaps_rollup"))
+        shares = _SHARES.findall(read_small_file(f"/proc/{process.pid}/smaps_rollup"))
     except (PermissionError, FileNotFoundError):
         return process.memory_kb if os.path.exists(f"/proc/{process.pid}") else 0
     except OSError:
@@ -65,7 +65,7 @@ def can_list_children() -> bool:
     return os.path.exists("/proc/thread-self/children")
 
 
-def _read(path: str) -> bytes:
+def read_small_file(path: str) -> bytes:
     fd = os.open(path, os.O_RDONLY)
     try:
         data = os.read(fd, 4096)

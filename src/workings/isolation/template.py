@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from workings.errors import IsolationError, SandboxError
+from workings.isolation.launcher import linux
 from workings.isolation.runtime import LAUNCHER, Runtime
 
 _START_TIMEOUT = 300
@@ -78,7 +79,11 @@ class Template:
         self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._control.setblocking(False)
         with tempfile.TemporaryFile() as errors, tempfile.TemporaryDirectory(prefix="workings-home-") as home:
-            with theirs, tempfile.TemporaryFile() as plan, open(os.pidfd_open(os.getpid()), "rb") as lifeline:
+            with (
+                theirs,
+                tempfile.TemporaryFile() as plan,
+                open(linux.open_process(os.getpid()), "rb") as lifeline,
+            ):
                 fds = {"control": theirs.fileno(), "lifeline": lifeline.fileno()}
                 plan.write(json.dumps(self._plan | fds).encode())
                 plan.flush()

@@ -34,7 +34,7 @@ class Watch:
         self._cpu_seconds = 0.0
         self._peak_kb = 0
         self._lifetime_peak_kb = 0
-        self._breaches: tuple[str, ...] = ()
+        self.breaches: tuple[str, ...] = ()
         self._dying: set[int] = set()
         self._interval = _BUSY_INTERVAL
         self.busy = False
@@ -44,12 +44,11 @@ class Watch:
         self._measure(processes.tree(self._root), thorough=False)
         with self._lock:
             peak_kb, self._peak_kb = self._peak_kb, 0
-        return Usage(self._cpu_seconds, round(peak_kb / 1024, 1), self._breaches)
+        return Usage(self._cpu_seconds, round(peak_kb / 1024, 1))
 
-    def note_breach(self, limit: str) -> tuple[str, ...]:
+    def note_breach(self, limit: str) -> None:
         with self._lock:
-            self._breaches += (limit,)
-            return self._breaches
+            self.breaches += (limit,)
 
     def check(self) -> None:
         tree = processes.tree(self._root)

@@ -70,6 +70,18 @@ async def in_background(coroutine: Coroutine[Any, Any, T]) -> T:
                 await outcome
 
 
+async def to_the_end(task: "asyncio.Task[Any]") -> None:
+    """Waits for work that must not be left half done. A cancellation takes effect afterwards."""
+    cancellation = None
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError as error:
+            cancellation = error
+    if cancellation:
+        raise cancellation
+
+
 class _Job(Generic[T]):
     """Like `run_coroutine_threadsafe`, but a cancelled job's outcome is ready only once it has really ended."""
 

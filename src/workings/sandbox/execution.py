@@ -6,12 +6,13 @@ import contextlib
 import json
 import signal
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from workings.isolation.backend import Usage
 from workings.isolation.limits import Limits
 from workings.sandbox import wire
+from workings.sandbox.background import to_the_end
 from workings.sandbox.capture import Capture, Displayed, OnOutput
 from workings.sandbox.channel import Channel, GuestLost, Request, finished
 from workings.sandbox.mirror import Fetched, Mirror, artifact_of
@@ -36,13 +37,23 @@ class Job:
         return bool(self.message["type"] == "python")
 
 
+@dataclass(eq=False)
+class _Attempt:
+    job: Job
+    capture: Capture
+    started: float
+    earlier_breaches: int
+    timed_out: bool = False
+    files: dict[str, Artifact] = field(default_factory=dict)
+
+
 class Executor:
     """Lives as long as the sandbox, across the jails that it may go through."""
 
     def __init__(self, limits: Limits, mirror: Mirror) -> None:
         self._limits, self._mirror = limits, mirror
         self._shown: collections.Counter[str] = collections.Counter()
-        self._running = 0
+        self._running: set[_Attempt] = set()
         self._usage = Usage()
         self._kernels_lost = 0
         self._has_state = False
@@ -50,7 +61,7 @@ class Executor:
 
     @property
     def is_running(self) -> bool:
-        return self._running > 0
+        return bool(self._running)
 
     def jail_replaced(self) -> None:
         self._usage, self._kernels_lost = Usage(), 0
@@ -58,47 +69,48 @@ class Executor:
 
     async def run(self, channel: Channel, job: Job) -> Cell:
         capture = Capture(self._limits, job.on_output)
-        started = time.perf_counter()
+        attempt = _Attempt(job, capture, time.perf_counter(), len(channel.jail.breaches))
         request = channel.begin(job.message, job.payload, capture.take)
-        self._running += 1
+        self._running.add(attempt)
         channel.jail.set_busy(True)
         try:
-            timed_out = not await finished(request, job.timeout)
+            try:
+                attempt.timed_out = not await finished(request, job.timeout)
+            finally:
+                # Also when cancelled: the code has to be stopped, and its files copied.
+                concluding = asyncio.create_task(self._conclude(channel, attempt, request))
+                await to_the_end(concluding)
         except asyncio.CancelledError:
-            await asyncio.shield(self._conclude(channel, job, request, capture, started, timed_out=False))
+            if not concluding.exception():  # nobody gets this cell, so the next one has to tell
+                self._loss_to_report |= not concluding.result().state_kept
             raise
-        cell = await self._conclude(channel, job, request, capture, started, timed_out=timed_out)
         if capture.failure:
             raise capture.failure
-        return cell
+        return concluding.result()
 
-    async def _conclude(
-        self,
-        channel: Channel,
-        job: Job,
-        request: Request,
-        capture: Capture,
-        started: float,
-        *,
-        timed_out: bool,
-    ) -> Cell:
+    async def _conclude(self, channel: Channel, attempt: _Attempt, request: Request) -> Cell:
+        job, capture = attempt.job, attempt.capture
         try:
             await _stop(channel, request)
         finally:
-            self._running -= 1
-            channel.jail.set_busy(self._running > 0)
-        seconds = time.perf_counter() - started
+            self._running.remove(attempt)
+            channel.jail.set_busy(self.is_running)
+        seconds = time.perf_counter() - attempt.started
         done, data = request.outcome.result() or (None, b"")
         before, self._usage = self._usage, channel.jail.usage()
-        breaches = self._usage.breaches[len(before.breaches) :]
+        breaches = channel.jail.breaches[attempt.earlier_breaches :]
         cpu_seconds, peak_memory_mb = self._usage.cpu_seconds - before.cpu_seconds, self._usage.peak_memory_mb
         state_kept = self._settle_state(job, done)
-        status, error = self._judge(job, done, channel, breaches, timed_out=timed_out)
+        status, error = self._judge(job, done, channel, breaches, timed_out=attempt.timed_out)
         if error and not state_kept:
             error = _with_note(error, _STATE_LOST)
+        # Nothing says which of two overlapping jobs wrote a file, so each of them gets it.
+        overlapping = list(self._running)
         fetched = Fetched()
         with contextlib.suppress(GuestLost):
             fetched = await self._mirror.update(channel, done.files if done else None)
+        for each in (attempt, *overlapping):
+            each.files |= {artifact.name: artifact for artifact in fetched.artifacts}
         succeeded = status == "ok" and done is not None and done.result is not None
         return Cell(
             id=job.id,
@@ -111,7 +123,7 @@ class Executor:
             exit_code=None if job.is_python else _shell_exit_code(done),
             state_kept=state_kept,
             artifacts=(
-                *fetched.artifacts,
+                *(file for file in attempt.files.values() if file.name in self._mirror.files),
                 *(self._name(shown, channel, fetched) for shown in capture.displayed),
             ),
             dropped_bytes=capture.stdout.dropped + capture.stderr.dropped,

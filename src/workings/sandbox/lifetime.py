@@ -11,7 +11,7 @@ from workings.isolation.backend import SandboxInfo
 from workings.isolation.choice import Placement
 from workings.isolation.limits import MB, Limits
 from workings.sandbox import names
-from workings.sandbox.background import background
+from workings.sandbox.background import background, to_the_end
 from workings.sandbox.channel import Channel, GuestLost
 from workings.sandbox.execution import Executor, Job
 from workings.sandbox.mirror import Mirror
@@ -74,7 +74,7 @@ class Lifetime:
         if self._workspace is not None:
             await self.start()
         await self._catch_up()
-        return [self.mirror.files[name] for name in sorted(self.mirror.files)]
+        return await self.mirror.listing()
 
     async def close(self) -> None:
         self._closed = True
@@ -138,6 +138,11 @@ class Lifetime:
         """Copies what background processes have written since the last cell."""
         # A running cell's files are its own artifacts; they are copied when it ends.
         if self._channel and not self._channel.lost and not self._executor.is_running:
-            with contextlib.suppress(GuestLost):
-                done, _ = await self._channel.ask({"type": "scan"})
-                await self.mirror.update(self._channel, done.files)
+            # The guest reports each change once, so a copy that has begun is finished.
+            await to_the_end(copying := asyncio.create_task(self._scan(self._channel)))
+            copying.result()
+
+    async def _scan(self, channel: Channel) -> None:
+        with contextlib.suppress(GuestLost):
+            done, _ = await channel.ask({"type": "scan"})
+            await self.mirror.update(channel, done.files)

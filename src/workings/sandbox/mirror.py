@@ -1,6 +1,7 @@
 """The host's copy of a sandbox's files. It gives artifacts their bytes, and lets files outlive the jail."""
 
 import asyncio
+import contextlib
 import errno
 import itertools
 import os
@@ -83,8 +84,10 @@ class Mirror:
             with artifact.open() as content:
                 for offset in range(0, artifact.size or 1, _CHUNK):
                     place = {"offset": offset, "last": offset + _CHUNK >= artifact.size}
-                    done, _ = await channel.ask(chunk | place, content.read(_CHUNK))
-                    self._raise_for(done, "write", artifact.name)
+                    # The file changes with its last chunk, which must not fall in the middle of a copy.
+                    async with self._updating if place["last"] else contextlib.nullcontext():
+                        done, _ = await channel.ask(chunk | place, content.read(_CHUNK))
+                        self._raise_for(done, "write", artifact.name)
         except asyncio.CancelledError:
             channel.tell({"type": "discard", "id": 0, "upload": upload})
             raise
@@ -120,6 +123,10 @@ class Mirror:
             changes = (await channel.ask({"type": "scan"}))[0].files
         return fetched
 
+    async def listing(self) -> list[Artifact]:
+        async with self._updating:
+            return [self.files[name] for name in sorted(self.files)]
+
     def remember(self, artifact: Artifact, *, executable: bool) -> None:
         self._forget(artifact.name)
         self.files[artifact.name] = artifact
@@ -128,21 +135,24 @@ class Mirror:
             self.executable.add(artifact.name)
 
     async def _apply(self, channel: Channel, changes: wire.Changes, fetched: Fetched) -> None:
-        for name in (*changes.removed, *(name for name, _, _ in changes.changed)):
+        for name in changes.removed:
             self._forget(name)
+        # An old copy stays until its new one is whole, but no longer takes up room.
+        outdated = {name: self.files[name].size for name, _, _ in changes.changed if name in self.files}
+        outdated_bytes = sum(outdated.values())
         for name, size, executable in changes.changed:
             # Sparse files and hard links cost the sandbox nothing, but would cost the host their full size.
-            room = self._limits.disk_mb * MB - self._bytes
+            room = self._limits.disk_mb * MB - (self._bytes - outdated_bytes)
+            outdated_bytes -= outdated.pop(name, 0)
             try:
-                if size > room or len(self.files) >= self._limits.files:
+                if size > room or (name not in self.files and len(self.files) >= self._limits.files):
                     raise LimitError(name)
                 if names.relative_name(name, channel.workdir) != name:
                     raise InputError(name)
                 artifact = artifact_of(name, await self.pull(channel, name, room))
-            except NotFoundError:
-                continue
-            except InputError:
-                fetched.skipped.append(name)
+            except InputError as error:
+                self._forget(name)
+                fetched.skipped += [] if isinstance(error, NotFoundError) else [name]
                 continue
             self.remember(artifact, executable=executable)
             if not names.is_clutter(name):

@@ -109,7 +109,7 @@ def _keep(plan: dict[str, Any], folder: str, supervisor: int, handover: socket.s
         (listener,) = socket.recv_fds(handover, 1, 1)[1]
         broker = Broker(listener, plan["brokered"], folder, supervisor)
         events = select.poll()
-        for fd in (listener, plan["lifeline"], os.pidfd_open(supervisor)):
+        for fd in (listener, plan["lifeline"], linux.open_process(supervisor)):
             events.register(fd, select.POLLIN)
         while events.poll() == [(listener, select.POLLIN)]:
             broker.answer_one()

@@ -16,6 +16,7 @@ _DETACH = 2
 SET_DUMPABLE, _DROP_BOUNDING_CAPABILITY, SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVILEGES = 4, 24, 36, 38
 _CAPABILITY_VERSION = 0x20080522
 _SECCOMP_SET_FILTER = 1
+_PIDFD_SEND_SIGNAL, _PIDFD_OPEN = 424, 434  # the same on every architecture
 
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 _FIRST_OWN_USER = 0x7000_0000
@@ -48,6 +49,15 @@ def detach(target: str) -> None:
 
 def prctl(option: int, value: int) -> None:
     call("prctl", option, value, 0, 0, 0)
+
+
+def open_process(pid: int) -> int:
+    """`os.pidfd_open`, which conda's builds of Python lack, like its partner below."""
+    return call("syscall", _PIDFD_OPEN, pid, 0, doing="watch a process")
+
+
+def signal_process(pidfd: int, number: int) -> None:
+    call("syscall", _PIDFD_SEND_SIGNAL, pidfd, number, None, 0, doing="signal a process")
 
 
 def write_file(path: str, text: str) -> None:

@@ -9,7 +9,7 @@ import socket
 from collections.abc import Callable
 from typing import Any
 
-from . import heap
+from . import heap, linux
 
 Guest = Callable[[socket.socket, int, Callable[[], None], dict[str, Any]], None]
 _THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
@@ -59,7 +59,7 @@ def _become_sandbox(
                 os.write(fd, b"0")
             _start_clean(request, keep=[channel.fileno(), plan["lifeline"]])
             # The host learns this process's id from the message's credentials.
-            itself = os.pidfd_open(os.getpid())
+            itself = linux.open_process(os.getpid())
             socket.send_fds(channel, [b"P"], [itself])
             os.close(itself)
             confine_child = backend.confine(plan, request, channel)

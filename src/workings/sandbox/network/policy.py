@@ -15,6 +15,7 @@ _ENTRY = re.compile(
 )
 _NAME = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*")
 _HEADER_NAME, _HEADER_VALUE = re.compile(r"[\w-]+", re.ASCII), re.compile(r"[!-~]([ -~]*[!-~])?")
+_PLAIN_HEADER = re.compile(r"accept.*|content-.*|user-agent|.*-(version|beta)", re.IGNORECASE)
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
@@ -73,7 +74,8 @@ class Rule:
     @property
     def secrets(self) -> list[str]:
         """Each header's value, and the token in one such as `Bearer TOKEN`."""
-        parts = {part for value in self.headers.values() for part in (value, value.rpartition(" ")[2])}
+        values = [value for name, value in self.headers.items() if not _PLAIN_HEADER.fullmatch(name)]
+        parts = {part for value in values for part in (value, value.rpartition(" ")[2])}
         return sorted((part for part in parts if len(part) >= 8), key=len, reverse=True)
 
 
@@ -100,6 +102,10 @@ class Policy:
                 ) from None
         # The most exact rule wins, so that a wider one does not drop a service's credential.
         self.rules.sort(key=lambda rule: (rule.subdomains, -len(rule.host), not rule.headers))
+
+    @property
+    def lists_loopback(self) -> bool:
+        return any(_is_loopback(rule.host) for rule in self.rules)
 
     def rule_for(self, to: Destination) -> Rule:
         """Decided on the name alone, since even looking a name up would carry it out of the machine."""

@@ -41,7 +41,9 @@ class Proxy:
 
     async def open(self, channel: Channel) -> "asyncio.Task[None]":
         """Gives the task that serves the guest until it is gone."""
-        done, _ = await channel.ask({"type": "listen"}, self._authority.cert_pem.bytes())
+        done, _ = await channel.ask(
+            {"type": "listen", "loopback_too": self._policy.lists_loopback}, self._authority.cert_pem.bytes()
+        )
         if done.errno:
             raise SandboxError(f"The sandbox could not open its proxy port: {done.reason}.")
         return asyncio.create_task(self._accept_all(channel))
