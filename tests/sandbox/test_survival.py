@@ -12,6 +12,8 @@ import psutil
 import pytest
 
 from workings import AsyncSandbox, CapacityError, Sandbox
+from workings.isolation.capacity import Capacity
+from workings.sandbox.background import background
 
 HOST = """
 import sys, workings
@@ -109,7 +111,8 @@ def test_a_sandbox_that_is_dropped_is_closed(isolation, monkeypatch):
 
 
 async def test_beyond_capacity_a_caller_waits_and_is_then_refused(monkeypatch):
-    gc.collect()
+    # A count of its own, without whatever sandboxes other tests have left to the collector.
+    monkeypatch.setattr(background().backends, "_capacity", Capacity())
     monkeypatch.setenv("WORKINGS_MAX_SANDBOXES", "1")
     async with AsyncSandbox() as first, asyncio.TaskGroup() as tasks:
         patient = AsyncSandbox()

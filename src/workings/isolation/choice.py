@@ -66,13 +66,14 @@ class Backends:
     async def launch(self, placement: Placement, limits: Limits) -> Jail:
         if sys.platform != "linux":
             raise IsolationError("Sandboxes need Linux. Nothing was run.")
-        await self._capacity.take(placement.settings.max_sandboxes, placement.settings.sandbox_wait)
+        capacity = self._capacity
+        await capacity.take(placement.settings.max_sandboxes, placement.settings.sandbox_wait)
         try:
             jail = await self._launch(placement, limits)
         except BaseException:
-            self._capacity.give_back()
+            capacity.give_back()
             raise
-        jail.ended.add_done_callback(lambda _: self._capacity.give_back())
+        jail.ended.add_done_callback(lambda _: capacity.give_back())
         return jail
 
     async def close(self) -> None:
