@@ -90,3 +90,54 @@ def test_a_table_in_the_question_does_not_give_every_small_number():
     question = "Orders, 8 rows:\n" + "\n".join(f"item | {n} | {n + 20} | {n + 40}" for n in range(12))
     found = statuses("The data contains 8 orders. Of them 7 were late.", printed("ok"), question=question)
     assert found == {"8": "given", "7": "unsupported"}
+
+
+@pytest.mark.parametrize(
+    "wording",
+    [
+        "North and South made {} and {}, respectively.",
+        "Revenue was {} and {} for North and South, respectively.",
+        "The West, North, and South regions made $310, ${}, and ${} respectively.",
+    ],
+)
+def test_two_lists_are_paired_in_order(wording):
+    assert not any(claim.flagged for claim in audit(wording.format("5,117.5", "4,020"), printed(SERIES)))
+    swapped = audit(wording.format("4,020", "5,117.5"), printed(SERIES))
+    assert [claim.status for claim in swapped[-2:]] == ["misplaced"] * 2
+
+
+def test_figures_from_different_steps_can_be_swapped():
+    steps = printed("avg_delivery_time 41.25"), printed("Mean basket value in the shop: 63.80")
+    wording = "- Delivery takes {} on average.\n- A basket is worth {}."
+    assert set(statuses(wording.format("41.25", "63.80"), *steps).values()) == {"computed"}
+    assert set(statuses(wording.format("63.80", "41.25"), *steps).values()) == {"misplaced"}
+
+
+def test_a_series_printed_inside_a_line_does_not_label_what_follows():
+    step = printed("longest: 2    Silent Road\nName: title, dtype: str with 187")
+    assert statuses('The longest film is "Silent Road", with 187 minutes.', step) == {"187": "computed"}
+
+
+LEAGUE = "    team  points  goals  team_id\n" + "\n".join(
+    f"{index}  {name}      {points}     {goals}       {index + 30}"
+    for index, (name, points, goals) in enumerate(
+        [("Ashby", 61, 74), ("Brook", 55, 48), ("Crewe", 43, 52), ("Derby", 29, 37)]
+    )
+)
+
+
+def test_a_short_figure_is_checked_against_the_cell_that_it_names():
+    assert statuses("Ashby won with 61 points.", printed(LEAGUE)) == {"61": "computed"}
+    assert statuses("Ashby won with 74 points.", printed(LEAGUE)) == {"74": "misplaced"}
+
+
+def test_an_id_names_a_row_and_counts_nothing():
+    assert statuses("The winner is team 30.", printed(LEAGUE)) == {"30": "computed"}
+    assert statuses("There are 30 teams.", printed(LEAGUE)) == {"30": "unsupported"}
+
+
+def test_a_count_of_listed_names_is_derived():
+    step = printed("['Ashby', 'Brook', 'Crewe']")
+    assert statuses("There are 3 clubs: Ashby, Brook and Crewe.", step) == {"3": "derived"}
+    assert statuses("There are 4 clubs: Ashby, Brook and Crewe.", step) == {"4": "unsupported"}
+    assert statuses("There are 3 clubs: Ashby, Brook and Zeal.", step) == {"3": "unsupported"}

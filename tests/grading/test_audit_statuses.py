@@ -164,3 +164,38 @@ def test_a_claim_as_json():
         "span_id": None,
         "reason": "No step printed it.",
     }
+
+
+@pytest.mark.parametrize(
+    ("words", "value"), [("forty-two", 42), ("two hundred and five", 205), ("three million", 3_020_000)]
+)
+def test_numbers_in_words_are_claims(words, value):
+    answer = f"One thing stands out: there are {words} orders."
+    assert statuses(answer, printed(f"orders: {value}")) == {words: "computed"}
+    assert statuses(answer, printed(f"orders: {value * 2}")) == {words: "unsupported"}
+
+
+@pytest.mark.parametrize(
+    ("output", "right", "wrong"),
+    [
+        ("Mean wait (in hours):\nLeeds    54.45\nYork     12.10", "54.45 hours", "54.45 minutes"),
+        ("Mean age in Leeds: 70.29", "70.29 years", "70.29 months"),
+        ("Leeds    0.43\nYork     0.57", "43%", "0.43%"),
+    ],
+)
+def test_a_unit_may_be_stated_above_or_go_without_saying(output, right, wrong):
+    assert [claim.status for claim in audit(f"Leeds has {right}.", printed(output))] == ["computed"]
+    assert [claim.status for claim in audit(f"Leeds has {wrong}.", printed(output))] == ["misplaced"]
+
+
+def test_the_final_answer_is_not_backed_by_the_question_or_a_parameter():
+    step = printed("0.0", "print(left / 100)")
+    assert statuses(r"It is $\boxed{100}$.", step, question="What is left?") == {"100": "unsupported"}
+    assert statuses("The answer is 12.", step, question="Of 12 pies, how many?") == {"12": "unsupported"}
+
+
+def test_arithmetic_may_be_split_across_the_cells_of_a_table():
+    table = "| Sum | Result |\n|---|---|\n| `654 × 321` | `{}` |"
+    question = "What is 654 * 321 - 7?"
+    assert statuses(table.format("209,934"), printed("209927"), question=question)["209,934"] == "derived"
+    assert statuses(table.format("209,834"), printed("209927"), question=question)["209,834"] == "unsupported"

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, islice
 
 from workings.grading.audit.evidence import Evidence, Source
 from workings.grading.audit.finding import Finding
@@ -31,11 +31,12 @@ def _cue(words: str) -> re.Pattern[str]:
 
 _SUM = _cue("total|sum|combined|together|altogether|overall|in all|both|account")
 _DIFFERENCE = _cue(
-    r"than|by\b|differ|gap|ahead|behind|increas|decreas|up\b|down|more|less|fewer|remain|left|rest\b|chang"
-    r"|ros|rise|fell|drop|gr[eo]w|margin|lead|profit|net\b|range|span|gain|extra|additional"
+    r"than|(?<!followed )by\b|differ|gap|ahead|behind|increas|decreas|up\b|down|more|less|fewer|remain|left|rest\b"
+    r"|chang|ros|rise|fell|drop|gr[eo]w|margin|lead|profit|net\b|range|span|gain|extra|additional"
 )
 _RATIO = _cue(r"times|ratio|per\b|each|average|mean|fold|x\b")
 _PRODUCT = _cue(r"each|per\b|at\b|times")
+_LISTING = re.compile(r"[^:.,\d]{1,80}(?:: |\()([^.:;]+?)\)?(?:[.;]|$)")
 _MEAN = _cue("average|mean")
 _REST = _cue(r"remain|rest\b|other|not\b|no\b|non|while|only|without")
 
@@ -86,6 +87,7 @@ class Deriver:
         for family in (
             _from_figures(mention, nearby),
             self._conversions(mention),
+            _sums_of_named_rows(mention, rows),
             self._from_columns(mention, rows),
             (
                 found
@@ -104,7 +106,7 @@ class Deriver:
                     return Finding(
                         "derived", f"it follows from backed figures: {shown}.", found.source, shown
                     )
-        return self._row_count(mention, rows)
+        return self._row_count(mention, rows) or self._listed(mention)
 
     @cached_property
     def _by_word(self) -> dict[str, list[tuple[_Column, Cell | None]]]:
@@ -129,7 +131,8 @@ class Deriver:
         for word in sorted(words):
             for column, cell in self._by_word.get(word, [])[: _MOST_COLUMNS * _MOST_NAMED_ROWS]:
                 cells = found.setdefault(column, [])
-                if cell and cell not in cells and words_of(cell.row) <= words:
+                name = words_of(cell.row) if cell else None
+                if cell and name and name <= words and all(name != words_of(other.row) for other in cells):
                     cells.append(cell)
         ranked = sorted(found, key=lambda column: (-len(column.name & words), -len(found[column])))
         return {
@@ -184,16 +187,40 @@ class Deriver:
                 heading = " ".join(
                     column.source.lines[max(column.cells[0].line - 3, 0) : column.cells[0].line]
                 )
-                if len(cells) > 1 or counted & (
+                if (len(cells) > 1 and counted) or counted & (
                     column.name | words_of(heading) | words_of("row record entry")
                 ):
                     shown = f"lines {column.cells[0].line} to {column.cells[-1].line} are {len(column.cells)} rows"
                     return Finding("derived", f"in {column.source.name}, {shown}.", column.source, shown)
         return None
 
+    def _listed(self, mention: Mention) -> Finding | None:
+        """Backs "3 regions: North, South and West" where the run holds each of the three names."""
+        listing = _LISTING.match(mention.after) if mention.counted else None
+        names = re.split(r",? and |, ", re.sub(r" ?\([^()]*\)", "", listing[1])) if listing else []
+        if len(names) < 2 or len(names) != mention.figure.value:
+            return None
+        if not all(words_of(name) & self._known_words for name in names):
+            return None
+        shown = f"{', '.join(names)} are {len(names)}"
+        return Finding("derived", f"it counts names that the run holds: {shown}.", None, shown)
+
+    @cached_property
+    def _known_words(self) -> Words:
+        outputs = (source.step.output or "" for source in self._evidence.sources if not source.failed)
+        return words_of(" ".join((self._evidence.questions, *outputs)))
+
 
 def _operands(column: _Column, cells: list[Cell]) -> list[Operand]:
-    return [Operand(cell.figure.value, cell.figure.unit, column.source) for cell in cells]
+    shares = PERCENT if "percent" in column.name or abs(column.total - 100) < 0.1 else None
+    return [Operand(cell.figure.value, cell.figure.unit or shares, column.source) for cell in cells]
+
+
+def _sums_of_named_rows(mention: Mention, rows: dict[_Column, list[Cell]]) -> Iterator[_Sum]:
+    """Three or more rows named beside one figure ask for their sum before anything else."""
+    for column, cells in rows.items():
+        if len(cells) > 2 and _SUM.search(mention.sentence):
+            yield from islice(_from_figures(mention, _operands(column, cells)), 1)
 
 
 def _from_figures(mention: Mention, operands: Sequence[Operand]) -> Iterator[_Sum]:

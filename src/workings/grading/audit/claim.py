@@ -1,4 +1,4 @@
-"""What the audit says about one number, date or file in an answer."""
+"""What the audit says about one number, date, file or action in an answer."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal

@@ -21,7 +21,7 @@ _OPERATORS: dict[type[ast.operator], Callable[[float, float], float]] = {
     ast.Div: operator.truediv,
 }
 _SPELLINGS = (
-    (re.compile(r"\*\*|\\left|\\right|\\text\{[^}]*\}|\\boxed\{|\\[()\[\],;!]|\$"), ""),
+    (re.compile(r"\*\*|\\left|\\right|\\text\{[^}]*\}|\\boxed\{|\\[()\[\],;!]|[$`]"), ""),
     (re.compile(r"\\times|\\cdot|[×·]|\b(?:x|times)\b"), "*"),
     (re.compile(r"\\div|÷|\bdivided by\b"), "/"),
     (re.compile(r"[−–]|\bminus\b"), "-"),
@@ -51,6 +51,10 @@ def find_equations(answer: str, stated: Sequence[Mention]) -> list[Equation]:
             # In "a + b = c + d" the right side is no result.
             if len(_chain(gaps, index + 1, 1)) == 1:
                 equations.append(_equation(answer, stated, gaps, operands, index + 1))
+        elif re.fullmatch(r"\)*\|", gap) and (operands := _chain(gaps, index, -1))[1:]:
+            # A table may give a sum in one cell and its result in the next, or hold something else there.
+            if (equation := _equation(answer, stated, gaps, operands, index + 1)).holds:
+                equations.append(equation)
         elif re.fullmatch(r"=\(*|\(+", gap) and (operands := _chain(gaps, index + 1, 1))[1:]:
             ends_in_result = operands[-1] < len(gaps) and gaps[operands[-1]].endswith("=")
             if not ends_in_result and len(_chain(gaps, index, -1)) == 1:

@@ -9,32 +9,18 @@ from workings.grading.audit.dates import Day, read_dates, read_months
 from workings.grading.audit.figures import Figure, read_figures
 from workings.grading.audit.index import SizeIndex
 from workings.grading.audit.markup import without_math_delimiters
+from workings.grading.audit.number_words import read_idioms, read_number_words
 from workings.grading.audit.outputs import Cell, read_cells
 from workings.grading.audit.typed import TypedConstants
-from workings.grading.audit.words import Words, words_of
+from workings.grading.audit.units import Unit, units_in
+from workings.grading.audit.words import Words, tidy, words_of
 from workings.trace.transcript import Step, Transcript
 
 _LONGEST_QUOTE = 200
+_LIST_NUMBER = re.compile(r"^\d\d?\. ", re.M)
 _MAY_HOLD_DATE = re.compile(
     r"\d[-/.]\d\d?[-/.]\d|\d{4}-\d|\b(?:Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec|date)"
 )
-_COUNTING_WORDS = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
-)
-_TEENS = "sixteen seventeen eighteen nineteen"
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_NUMBER_WORDS: dict[str, float] = {
-    **{word: value for value, word in enumerate(f"{_COUNTING_WORDS} {_TEENS}".split())},
-    **{word: 10 * value for value, word in enumerate(_TENS.split(), 2)},
-    "half": 0.5,
-    "twice": 2,
-    "double": 2,
-    "triple": 3,
-    "dozen": 12,
-    "hundred": 100,
-    "thousand": 1000,
-    "million": 1e6,
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +70,7 @@ class Source:
         return text[start : start + _LONGEST_QUOTE]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class Sighting:
     source: Source
     cell: Cell
@@ -92,6 +78,12 @@ class Sighting:
     @property
     def label(self) -> Words:
         return words_of(self.cell.row) | words_of(self.cell.column) | words_of(self.cell.caption)
+
+    @property
+    def title(self) -> str:
+        """Its label, as a reason quotes it."""
+        names = dict.fromkeys(filter(None, (tidy(self.cell.row), tidy(self.cell.column))))
+        return ", ".join(names) or tidy(self.cell.caption)
 
     @property
     def line(self) -> str:
@@ -127,20 +119,25 @@ class Evidence:
 
     @cached_property
     def asked(self) -> SizeIndex[Figure]:
-        text = without_math_delimiters(self.questions)
+        text = without_math_delimiters(_LIST_NUMBER.sub(lambda number: " " * len(number[0]), self.questions))
         figures = [figure for whole in read_figures(text) for figure in (whole, *whole.parts)]
-        for word in re.finditer(r"([a-z]+)(?:-([a-z]+))?", text.lower()):
-            first, second = word.groups("")
-            if first in _NUMBER_WORDS:
-                value = _NUMBER_WORDS[first]
-                value += _NUMBER_WORDS.get(second, 0) if value >= 20 else 0
-                figures.append(Figure(*word.span(), value, 1, str(value)))
+        figures += [*read_number_words(text), *read_idioms(text)]
         return SizeIndex((figure.value, figure) for figure in figures)
 
-    def words_asked_with(self, figure: Figure) -> Words:
-        before = self.questions[max(figure.start - 40, 0) : figure.start].rpartition("\n")[2]
+    def asked_about(self, figure: Figure, words: Words) -> bool:
+        """Whether the question has this figure for something that the words describe."""
+        *above, before = self.questions[max(figure.start - 200, 0) : figure.start].split("\n")
         after = self.questions[figure.end : figure.end + 40].partition("\n")[0]
-        return words_of(f"{before} {after}")
+        if before.endswith("| "):
+            name = words_of(before.lstrip("| ").partition("|")[0])
+            return bool(name) and name <= words
+        # In "orders\n20 rows", the line above says of what.
+        return not words.isdisjoint(words_of(f"{before[-40:] or ''.join(above[-1:])} {after}"))
+
+    @cached_property
+    def units_named(self) -> set[Unit]:
+        steps = (f"{source.step.code} {source.step.output}" for source in self.sources)
+        return units_in(" ".join((self.questions, *steps)))
 
     @cached_property
     def asked_dates(self) -> set[Day]:

@@ -51,8 +51,10 @@ _NEXT_WORD = re.compile(r"\** ?([A-Za-z]+|[€£])")
 _DECIMAL_COMMA = re.compile(r",(?:\d\d?|\d{4,})$|^0,|\..*,| .*,")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Figure:
+    """Never changed once made. It is not frozen because an output holds thousands, and freezing is slow."""
+
     start: int
     end: int
     value: float
@@ -69,6 +71,11 @@ class Figure:
     @property
     def significant_digits(self) -> int:
         return len(self.digits.rstrip("0") if self.place >= 1 else self.digits) or 1
+
+    @property
+    def is_short(self) -> bool:
+        """Whether it has so few digits that an unrelated number may well equal it, as 7, 0.42 and 7.00 have."""
+        return len(self.digits.rstrip("0") if self.place < 1 else self.digits) <= 2
 
     @property
     def is_year(self) -> bool:
@@ -93,9 +100,9 @@ def read_figures(text: str, *, decimal_comma: bool = False) -> Iterator[Figure]:
 
 
 def plain_figure(written: str, start: int = 0) -> Figure:
-    """A number with no sign, separator or unit, such as "12.50"."""
+    """A number with no separator or unit, such as "12.50"."""
     whole, _, decimals = written.partition(".")
-    digits = (whole + decimals).lstrip("0")
+    digits = (whole + decimals).lstrip("-0")
     return Figure(start, start + len(written), float(written), 10.0 ** -len(decimals), digits)
 
 

@@ -91,7 +91,7 @@ class FileCheck:
         name, sources = named.name, self._evidence.sources
         if name in self._made and not (named.is_hypothetical and self._made[name][0].failed):
             if name not in self._opened:
-                self._opened[name] = _judge_artifact(*self._made[name])
+                self._opened[name] = judge_artifact(*self._made[name])
             return self._opened[name]
         if name in self._inputs:
             return Finding("given", "it is one of the input files.")
@@ -133,7 +133,7 @@ def _only_reads(source: Source, name: str) -> bool:
     return not source.failed and not any(_WRITES.search(line) for line in lines)
 
 
-def _judge_artifact(source: Source, record: FileRecord) -> Finding:
+def judge_artifact(source: Source, record: FileRecord) -> Finding:
     described = f"{record.name}, {record.size:,} bytes, sha256 {record.sha256[:12]}"
     if source.failed:
         return Finding("failed", f"{source.name} wrote it and then failed.", source, described)

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Callable
 from xml.parsers import expat
 
-from workings.grading.audit import png
+from workings.grading.audit import empty_axes, png
 
 LARGEST_CHECKED = 32 * 2**20
 
@@ -70,23 +70,36 @@ def _check_png(data: bytes) -> str | None:
 def _check_svg(data: bytes) -> str | None:
     names: list[str] = []
     groups: set[str] = set()
+    open_ids: list[str] = []
+    axes: dict[str, list[str]] = {}
 
     def refuse_entity(*_: object) -> None:
         raise ValueError("entities can expand without bound")
 
     def note(name: str, attributes: dict[str, str]) -> None:
         names.append(name.rpartition(":")[2])
-        groups.add(attributes.get("id", ""))
+        own = attributes.get("id", "")
+        groups.add(own)
+        if open_ids and open_ids[-1].startswith("axes_"):
+            axes.setdefault(open_ids[-1], []).append(own)
+        # Data is clipped to its axes, which tells a bar from a side of the frame.
+        has_ink = "clip-path" in attributes and (name != "path" or attributes.get("d"))
+        if has_ink and len(open_ids) > 1 and open_ids[-2] in axes:
+            axes[open_ids[-2]].append("data")
+        open_ids.append(own)
 
     parser = expat.ParserCreate()
     parser.EntityDeclHandler = refuse_entity
     parser.StartElementHandler = note
+    parser.EndElementHandler = lambda _: open_ids.pop()
     parser.Parse(data, True)
     if names[0] != "svg":
         raise ValueError("other XML")
     # matplotlib draws a background even for an empty figure.
     background = 1 if "figure_1" in groups else 0
-    return _BLANK if sum(name in _SHAPES for name in names) <= background else None
+    has_ticks = any(group.startswith("xtick_") for group in groups)
+    is_bare = has_ticks and empty_axes.in_groups(list(axes.values()))
+    return _BLANK if is_bare or sum(name in _SHAPES for name in names) <= background else None
 
 
 def _check_json(data: bytes) -> None:

@@ -11,18 +11,13 @@ from workings.grading.audit.index import SizeIndex
 from workings.grading.audit.mentions import Mention
 from workings.grading.audit.outputs import Cell
 from workings.grading.audit.precision import Interval
-from workings.grading.audit.words import Words, mentions, words_of
+from workings.grading.audit.words import LOOSE_WORDS, Words, mentions, tidy, words_of
 
 Axis = Literal["row", "column", "caption"]
 
 _AXES: tuple[Axis, ...] = ("row", "column", "caption")
 _MOST_RIVALS = 20
 """Looked at for one word. The bound keeps the work linear."""
-
-# An answer says "the highest" or "in total" of any figure, whatever the output called it.
-_LOOSE_WORDS = words_of(
-    "max min total count percent value result data all no yes true false first last top name"
-)
 
 
 @dataclass(frozen=True)
@@ -87,14 +82,14 @@ class LabelCheck:
                 if rival.figure.value in mention.interval:
                     return None
                 name = theirs - own
-                by_name = peers.is_by_name(sighting.cell) and not name <= _LOOSE_WORDS | words_of(
+                by_name = peers.is_by_name(sighting.cell) and not name <= LOOSE_WORDS | words_of(
                     sighting.cell.caption
                 )
                 in_full = all(mentions(naming, frozenset([word])) for word in name)
                 if self._is_swap(rival, own - theirs, name & naming) or (
                     by_name and in_full and not self._has_own_figure(rival, name, mention)
                 ):
-                    return Mismatch(_tidy(peers.label(sighting.cell)), _tidy(peers.label(rival)))
+                    return Mismatch(tidy(peers.label(sighting.cell)), tidy(peers.label(rival)))
         return None
 
     def _is_swap(self, rival: Cell, own: Words, theirs: Words) -> bool:
@@ -138,7 +133,3 @@ def _key(cell: Cell, axis: Axis) -> Hashable:
     if axis == "row":
         return axis, cell.table, cell.column if cell.in_grid else cell.position
     return (axis, cell.line) if axis == "column" else (axis, cell.row, cell.column)
-
-
-def _tidy(label: str) -> str:
-    return " ".join(label.split()).strip(" :=-,'\"{}()[]")

@@ -13,11 +13,11 @@ _LINK = re.compile(
 )
 _NO_CLAIM = re.compile(
     r"""
-      ^[ \t>#*_]*\(?\d{1,3}(?:\.\d{1,2})*[.)](?=[*_]*[ \t]+\S)            # list and section numbers
+      ^(?:<\w+>)?[ \t>#*_]*\(?\d{1,3}(?:\.\d{1,2})*[.)](?=[*_]*[ \t]+\S)            # list and section numbers
     | ^\#+[ \t]+\d{1,2}(?:\.\d{1,2})*(?=[ \t]+[A-Z])
     | ^[ \t>#*_-]*[A-Z][a-z]+\ \d\d?(?=\**:)                               # "Cluster 2:" names a thing
     | (?<=[:;,.]\ )\(\d\)(?=\ [A-Za-z]) | \d\ufe0f?\u20e3
-    | `(?![-$€£\d.,%\ /:e]+`)[^`\n]+`                                     # inline code, unless a figure
+    | `(?![-+×÷$€£\d.,%\ /:e]+`)[^`\n]+`                                     # inline code, unless a figure
     | 【[^】\n]{0,80}】 | \[\^\d+\] | &\#\d+;
     | \b(?i:step|figure|fig\.|table|section|chapter|part|line|cell|option|version|python|pandas|numpy|v)
       \ ?\d{1,2}(?:\.\d+)*\b(?![%,]\d|%)
@@ -30,6 +30,7 @@ _NO_CLAIM = re.compile(
     """,
     re.M | re.X,
 )
+_WORTH_READING = re.compile(r"^[^\n\d`]*[\d`].*", re.M)
 # "$x = 5$" is mathematics; "$5 and $6" is money.
 _INLINE_MATH = re.compile(r"(?<![\\\w])\$(?=\S)(?:\\\$|[^$\n]){1,300}(?<=[^\s\\(*-])\$(?!\d)")
 
@@ -53,7 +54,8 @@ def without_links(text: str) -> str:
 
 
 def without_non_claims(text: str) -> str:
-    text = blank(text, (match.span() for match in _NO_CLAIM.finditer(text)))
+    lines = _WORTH_READING.finditer(text)
+    text = blank(text, (match.span() for line in lines for match in _NO_CLAIM.finditer(text, *line.span())))
     return without_math_delimiters(text)
 
 

@@ -3,17 +3,18 @@
 import re
 from collections.abc import Iterator
 
+from workings.grading.audit.chance import ChanceCheck
 from workings.grading.audit.evidence import Evidence, Sighting
+from workings.grading.audit.figures import Figure
 from workings.grading.audit.finding import IN_QUESTION, Finding
 from workings.grading.audit.labels import LabelCheck
 from workings.grading.audit.mentions import Mention
 from workings.grading.audit.precision import Interval, exactly, same_long_integer
 from workings.grading.audit.typed import TypedFigure
-from workings.grading.audit.units import PERCENT, unit_in_label
+from workings.grading.audit.units import PERCENT
 from workings.grading.audit.words import mentions, words_of
+from workings.grading.audit.wrong_units import wrong_unit
 
-_FEW_NUMBERS = 12
-"""In an output with no more numbers than this, a match is no accident."""
 _FEW_IN_QUESTION = 30
 _MOST_JUDGED = 40
 
@@ -34,11 +35,6 @@ _CONVENTION = re.compile(
 _THRESHOLD = re.compile(
     r"(?:\bp(?:-value)?\W{0,3}[<>≤≥]|(?:α|alpha) ?=|significance level of|out of) ?$", re.I
 )
-_SCALE_NAMES = {
-    1e3: r"thousand|\(k\)|_k\b|000s",
-    1e6: r"million|\bmn\b|\(\$?m\)|_m\b",
-    1e9: r"billion|\bbn\b|_bn?\b",
-}
 _PRECEDENCE = ("computed", "given", "hardcoded", "misplaced", "failed")
 
 
@@ -46,26 +42,46 @@ class Matcher:
     def __init__(self, evidence: Evidence, stated: list[Mention]) -> None:
         self._evidence = evidence
         self._labels = LabelCheck(stated)
+        self._chance = ChanceCheck(evidence, stated)
+        self._places: dict[Figure, list[Sighting]] = {}
+
+    def places(self, mention: Mention) -> list[Sighting]:
+        """The printed numbers that the figure can stand for, those with the most fitting label first."""
+        if mention.figure not in self._places:
+            self._places[mention.figure] = self._sightings(mention)[:_MOST_JUDGED]
+        return self._places[mention.figure]
 
     def judge(self, mention: Mention) -> Finding | None:
         """The best that can be said for the figure, or None where nothing recorded resembles it."""
         findings = []
-        for sighting in self._sightings(mention)[:_MOST_JUDGED]:
+        for sighting in self.places(mention):
             finding = self._judge_sighting(mention, sighting)
+            if finding.status == "computed":
+                finding = self._unless_outdone(mention, sighting, finding)
             if finding.status == "computed":
                 return finding
             findings.append(finding)
-        if self._is_asked(mention):
+        if not mention.is_final and self._is_asked(mention):
             return IN_QUESTION
         if _is_setting(mention):
             return Finding("given", "it is a parameter of the analysis.")
         if not findings:
-            findings = [self._typed(typed) for typed in self._typed_figures(mention)]
+            findings = [self._typed(mention, typed) for typed in self._typed_figures(mention)]
             findings += self._at_another_scale(mention)
         return min(findings, key=lambda finding: _PRECEDENCE.index(finding.status), default=None)
 
+    def _unless_outdone(self, mention: Mention, sighting: Sighting, finding: Finding) -> Finding:
+        """A short figure is not backed where the output has another number under the very name it is given."""
+        if not mention.figure.is_short or sighting.cell.in_label or mention.is_final:
+            return finding
+        rival = self._chance.better_place(mention, mention.fit(sighting.label))
+        if not rival:
+            return finding
+        source, cell = rival.source, rival.cell
+        reason = f'for "{rival.title}", {source.name} printed {cell.figure.value:.10g}.'
+        return Finding("misplaced", reason, source, source.quote(cell.line), cell.line)
+
     def _sightings(self, mention: Mention) -> list[Sighting]:
-        """The printed numbers that the figure can stand for, those with the most fitting label first."""
         figure, interval, printed = mention.figure, mention.interval, self._evidence.printed
         found = printed.within(interval)
         if not figure.place:
@@ -80,27 +96,11 @@ class Matcher:
         if figure.scale != 1:
             found += printed.within(interval.times(1 / figure.scale))
         found = [
-            s for s in found if same_long_integer(figure, s.cell.figure) and not self._is_chance(mention, s)
+            s
+            for s in found
+            if same_long_integer(figure, s.cell.figure) and not self._chance.is_chance(mention, s)
         ]
-        near, context = words_of(mention.neighbourhood), mention.context
-        return sorted(found, key=lambda s: (s.cell.in_label, -len(s.label & near), -len(s.label & context)))
-
-    def _is_chance(self, mention: Mention, sighting: Sighting) -> bool:
-        """A long output holds nearly every short number somewhere, so a short one must share a word with it."""
-        figure, cell = mention.figure, sighting.cell
-        if len(figure.digits) > 2 or (len(sighting.source.cells) <= _FEW_NUMBERS and not cell.in_label):
-            return False
-        if (
-            len(figure.digits) == 2
-            and cell.figure.value == figure.value
-            and not (cell.in_label or cell.in_grid)
-        ):
-            return False
-        # A row's index is described by its column alone, or every rank would pass for a figure of that row.
-        label = words_of(cell.column) if cell.in_grid and cell.in_label else sighting.label
-        if not label and not cell.in_label:
-            return abs(cell.figure.value) != abs(figure.value)
-        return not mentions(mention.context, label)
+        return sorted(found, key=lambda s: (s.cell.in_label, -mention.fit(s.label)))
 
     def _judge_sighting(self, mention: Mention, sighting: Sighting) -> Finding:
         source, cell = sighting.source, sighting.cell
@@ -110,31 +110,14 @@ class Matcher:
                 "failed", f"only {source.name} printed it, and that step failed.", source, quote, cell.line
             )
         if typed := self._evidence.typed.behind(source.index, cell.figure, sighting.line):
-            finding = self._typed(typed)
+            finding = self._typed(mention, typed)
             return Finding(finding.status, finding.reason, source, quote, cell.line)
-        fault = _wrong_sign(mention, sighting) or self._wrong_unit(mention, sighting)
+        fault = _wrong_sign(mention, sighting) or wrong_unit(mention, sighting, self._evidence)
         if not fault and (mismatch := self._labels.mismatch(mention, sighting)):
             fault = f'for "{mismatch.own}", not for "{mismatch.named}"'
         if fault:
             return Finding("misplaced", f"{source.name} printed it {fault}.", source, quote, cell.line)
         return Finding("computed", f"{source.name} printed it.", source, quote, cell.line)
-
-    def _wrong_unit(self, mention: Mention, sighting: Sighting) -> str | None:
-        figure, cell = mention.figure, sighting.cell
-        if figure.scale != 1 and cell.figure.value not in mention.interval:
-            around = f"{cell.row} {cell.column} {cell.caption} {sighting.source.step.code} {self._evidence.questions}"
-            named = re.search(_SCALE_NAMES.get(figure.scale, "trillion|lakh|crore"), around, re.I)
-            divided = re.search(r"/ ?(?:1e\d|1[_0]{3,}|10 ?\*\*)", sighting.source.step.code)
-            return None if cell.figure.scale == 1 and (named or divided) else "at another scale"
-        stated = figure.unit
-        printed = cell.figure.unit or unit_in_label(cell.column or cell.row)
-        if stated and printed and stated != printed:
-            comparable = stated.family == printed.family or (
-                cell.figure.unit and PERCENT in (stated, printed)
-            )
-            if comparable and stated.name not in f"{cell.row} {cell.column}".lower():
-                return f"in {printed.name}, not in {stated.name}"
-        return None
 
     def _at_another_scale(self, mention: Mention) -> Iterator[Finding]:
         """The same digits, a hundred or a thousand times larger or smaller."""
@@ -154,10 +137,13 @@ class Matcher:
             found += asked.within(exactly(figure.value / 100))
         else:
             found += [other for other in asked.within(exactly(figure.value * 100)) if other.unit is PERCENT]
-        if figure.significant_digits <= 2 and len(asked) > _FEW_IN_QUESTION:
+        holds_table = (
+            len(asked) > _FEW_IN_QUESTION or self._evidence.questions.count(" | ") > _FEW_IN_QUESTION
+        )
+        if (figure.is_short or figure.significant_digits <= 2) and holds_table:
             # A question that holds a table has most short numbers in it, as a long output does.
             near = words_of(mention.neighbourhood) | mention.implied
-            return any(near & self._evidence.words_asked_with(other) for other in found[:_MOST_JUDGED])
+            return any(self._evidence.asked_about(other, near) for other in found[:_MOST_JUDGED])
         return any(same_long_integer(figure, other) for other in found)
 
     def _typed_figures(self, mention: Mention) -> list[TypedFigure]:
@@ -166,7 +152,7 @@ class Matcher:
         if figure.unit is PERCENT:
             found += constants.within(exactly(figure.value / 100))
         # Code is full of small numbers. One is the answer's only if the answer does not offer it as a result.
-        if len(figure.digits) <= 2:
+        if figure.is_short or mention.is_final:
             return [typed for typed in found if typed.is_parameter and self._is_about(mention, typed)]
         return found
 
@@ -176,9 +162,9 @@ class Matcher:
         code = self._code_line(typed)
         return typed.figure.value >= 10 or typed.figure.place < 1 or mentions(mention.context, words_of(code))
 
-    def _typed(self, typed: TypedFigure) -> Finding:
+    def _typed(self, mention: Mention, typed: TypedFigure) -> Finding:
         source = self._evidence.sources[typed.step]
-        if typed.is_parameter:
+        if typed.is_parameter and not mention.is_final:
             return Finding(
                 "given", f"it is a parameter in the code of {source.name}.", source, self._code_line(typed)
             )
@@ -208,7 +194,9 @@ def _wrong_sign(mention: Mention, sighting: Sighting) -> str | None:
     stated, cell = mention.figure.value, sighting.cell
     printed = cell.figure.value
     if stated < 0 < printed:
-        wrong = not _DECLINE.search(f"{cell.row} {cell.column} {cell.caption}".replace("_", " "))
+        is_subtracted = f"- {printed:g}" in sighting.line and "**" in sighting.line  # (x - 4)**2
+        label = f"{cell.row} {cell.column} {cell.caption}".replace("_", " ")
+        wrong = not (is_subtracted or _DECLINE.search(label))
     elif printed < 0 < stated:
         wrong = not (_DECLINE.search(mention.sentence) or _COMPARISON.search(mention.sentence))
     else:

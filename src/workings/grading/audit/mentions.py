@@ -7,8 +7,10 @@ from functools import cached_property
 from itertools import pairwise
 
 from workings.grading.audit.figures import Figure, read_figures
+from workings.grading.audit.number_words import read_number_words
 from workings.grading.audit.precision import Hedge, Interval, stands_for
-from workings.grading.audit.words import Words, words_of
+from workings.grading.audit.respectively import names_by_figure
+from workings.grading.audit.words import LOOSE_WORDS, Words, words_of
 
 _REACH = 300
 """Characters either side of a figure that can describe it. The bound keeps the work linear."""
@@ -32,9 +34,18 @@ _HEDGE = re.compile(
 _RANGE_JOINT = re.compile(r" ?[-–—] ?| to | and ")
 _DECIMAL_COMMA = re.compile(r"\d\.\d{3},\d|\d,\d\d? ?[%€]")
 _RESULT = re.compile(r"(?:\\boxed\{|<solution>|\b(?:answer|result|total|sum)(?: is|:)|=|≈)[\s*$]*$", re.I)
-_SIZE_OF_DATA = re.compile(
-    r"(?:data|dataset|file|table|sheet) (?:contains|consists of|has|holds|includes)[ *]+$"
-)
+_FINAL = re.compile(r"(?:\\boxed\{|<solution>|\banswer(?: is|:))[\s*$\[]*$", re.I)
+_COUNTED = re.compile(r"\** ((?:(?!(?:and|or|to|of|in|out|for|with|is|was|as|has)\b)[A-Za-z-]+ ?){1,3})")
+_LEAST_IN_WORDS = 13
+"""Smaller numbers in words are mostly turns of phrase: "one of", "two reasons"."""
+_IMPLIED = {
+    "rows": re.compile(
+        r"(?:data|dataset|file|table|sheet) (?:contains|consists of|has|holds|includes)(?: \w+ (?:on|about))?[ *]+$"
+    ),
+    "min": re.compile(r"\b(?:rang|var[yi])\w* (?:from|between)[ *]+$"),
+    "max": re.compile(r"\b(?:rang|var[yi])\w* (?:from|between) \S+ (?:\w+ )?(?:to|and)[ *]+$"),
+}
+_DIGIT = re.compile(r"\d")
 _TABLE_RULE = re.compile(r"[\s|:]*-[-\s|:]*")
 _ITEM = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s")
 
@@ -73,6 +84,34 @@ class Mention:
         return bool(_RESULT.search(self.before[-24:]))
 
     @property
+    def is_final(self) -> bool:
+        """Whether it is given as the answer itself, which a number in the question or the code cannot back."""
+        return bool(_FINAL.search(self.before[-24:]))
+
+    @cached_property
+    def counted(self) -> Words:
+        """What a whole number counts: "orders" in "8 late orders"."""
+        noun = _COUNTED.match(self.after) if self.figure.place == 1 and not self.figure.unit else None
+        return words_of(noun[1] if noun else "")
+
+    def fit(self, label: Words) -> float:
+        """How well its words describe a label. The nearer a word stands, the more it counts."""
+        weights = self._weights
+        return sum(weights[word] for word in sorted(label & weights.keys()))
+
+    @cached_property
+    def _weights(self) -> dict[str, float]:
+        rings = (
+            (words_of(self.setting), 0.125),
+            (words_of(self.before), 0.25),
+            (words_of(self.neighbourhood), 0.5),
+            (words_of(self.clause) | self.implied, 1.0),
+        )
+        return {
+            word: weight / 2 if word in LOOSE_WORDS else weight for words, weight in rings for word in words
+        }
+
+    @property
     def sentence(self) -> str:
         return f"{self.before} {self.after}"
 
@@ -83,7 +122,8 @@ class Mention:
     @property
     def implied(self) -> Words:
         """Words that go without saying: "the file holds 8 orders" speaks of rows."""
-        return words_of("rows" if _SIZE_OF_DATA.search(self.before[-40:]) else "")
+        before = self.before[-60:]
+        return words_of(" ".join(word for word, cue in _IMPLIED.items() if cue.search(before)))
 
 
 def find_mentions(answer: str, claimable: str) -> Iterator[Mention]:
@@ -116,7 +156,10 @@ def _figures_between(text: str, start: int, end: int, decimal_comma: bool) -> li
         parts = tuple(moved(part) for part in figure.parts)
         return replace(figure, start=figure.start + start, end=figure.end + start, parts=parts)
 
-    return [moved(figure) for figure in read_figures(text[start:end], decimal_comma=decimal_comma)]
+    line = text[start:end]
+    figures = list(read_figures(line, decimal_comma=decimal_comma)) if _DIGIT.search(line) else []
+    figures += [figure for figure in read_number_words(line) if figure.value >= _LEAST_IN_WORDS]
+    return [moved(figure) for figure in sorted(figures, key=lambda figure: figure.start)]
 
 
 def _with_range_units(figures: list[Figure], answer: str) -> list[Figure]:
@@ -161,6 +204,8 @@ def _in_prose(answer: str, start: int, end: int, figures: Sequence[Figure], abov
         edges = [opening, *(edge for figure in anchors for edge in (figure.start, figure.end)), closing]
         gaps = [answer[left:right] for left, right in zip(edges[::2], edges[1::2], strict=True)]
         position = 0
+        is_paired = "respectively" in answer[opening:closing]
+        paired = names_by_figure(answer, opening, closing, anchors) if is_paired else {}
         for figure in inside:
             before, after = _around(answer, opening, closing, figure)
             setting = " ".join((above, *_around(answer, start, end, figure)))
@@ -169,7 +214,12 @@ def _in_prose(answer: str, start: int, end: int, figures: Sequence[Figure], abov
                 left, right = gaps[position][-_REACH:], gaps[position + 1][:_REACH]
                 if figure.unit and figure.unit.size:
                     right = re.sub(r"^ ?[A-Za-z]+", "", right)  # "15 years" does not name a row "year".
-                if "respectively" not in neighbourhood:
+                if figure.start in paired:
+                    clause, *others = paired[figure.start]
+                    for name in others:
+                        neighbourhood = neighbourhood.replace(name, " ")
+                    neighbourhood += f" {clause}"
+                elif "respectively" not in after:
                     clause = _clause(left, right, first=position == 0)
                     neighbourhood = _neighbourhood(left, right, position == 0, position == len(anchors) - 1)
                 position += 1

@@ -9,6 +9,7 @@ from workings.grading.audit.evidence import Evidence
 from workings.grading.audit.finding import Finding, nothing_found
 from workings.grading.audit.matching import Matcher
 from workings.grading.audit.mentions import Mention
+from workings.grading.audit.swaps import find_swaps
 
 _NEIGHBOURS = 4
 """Figures either side of one that it may be derived from."""
@@ -24,6 +25,14 @@ _PROPOSAL = re.compile(
 def judge_numbers(answer: str, stated: list[Mention], evidence: Evidence) -> list[tuple[Mention, Finding]]:
     matcher = Matcher(evidence, stated)
     findings = [matcher.judge(mention) or _by_parts(mention, matcher) for mention in stated]
+    printed = [
+        (index, mention, matcher.places(mention))
+        for index, (mention, finding) in enumerate(zip(stated, findings, strict=True))
+        if finding and finding.status in ("computed", "misplaced")
+    ]
+    for index, swapped in find_swaps(printed):
+        if (finding := findings[index]) and finding.backed:
+            findings[index] = swapped
     settled = _apply_equations(answer, stated, findings)
     deriver = Deriver(evidence)
     derived: dict[tuple[float, object], Finding] = {}

@@ -12,7 +12,7 @@ _LONGEST_LABEL = 160
 
 _DIGIT = re.compile(r"\d")
 _LETTER = re.compile(r"[^\W\d_]")
-_PLAIN = re.compile(r"\d+(?:\.\d+)?")
+_PLAIN = re.compile(r"-?\d+(?:\.\d+)?")
 _TOKEN = re.compile(r"\S+")
 _FIELD = re.compile(r"\S+(?: \S+)*")
 _NUMERIC = re.compile(r"[-+]?[$€£]?-?\.?\d[\d,.]*(?:e[-+]?\d+)?%?")
@@ -21,6 +21,8 @@ _RULE = re.compile(r"[\s|:+=-]+")
 _FOOTER = re.compile(r"(?:Name|Length|dtype|Freq): .*|\[\d+ rows x \d+ columns\]")
 _NOISE = re.compile(r'^\s*File ".*", line \d+.*|^\S+\.py:\d+: .*|^Out ?\[\d+\]:|\x1b\[[\d;]*m|\b0x[\da-f]+')
 _FRACTION_CALL = re.compile(r"(?:Fraction|Rational)\((-?\d+), (\d+)\)")
+_TIMESTAMP = re.compile(r"(\d{4})-(\d\d)-\d\d(?:[ T]\d\d:\d\d[\d:.+Z-]*)?")
+_SERIES_FOOTER = re.compile(r"^(?:Name: .{0,100}, )?(?:Length: \d+, )?dtype: \w+(?= +[^\s(])")
 _RANK = re.compile(r"\s*\d{1,3}[.)] (?=\D)")
 _THOUSANDS_IN_LIST = re.compile(r"\[[\d.,-]+\]")
 
@@ -45,7 +47,7 @@ class Cell:
     """Among the numbers of a printed line."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class _Field:
     text: str
     end: int
@@ -141,7 +143,10 @@ def _fields(line: str, separator: str) -> list[_Field]:
         return [_Field(text.strip(), index) for index, text in enumerate(texts)]
     fields = []
     for field in _FIELD.finditer(line):
-        tokens = list(_TOKEN.finditer(line, *field.span())) if " " in field[0] else [field]
+        if " " not in field[0]:
+            fields.append(_Field(field[0], field.end()))
+            continue
+        tokens = list(_TOKEN.finditer(line, *field.span()))
         # pandas leaves one space before a wide number.
         numbers: list[re.Match[str]] = []
         while (
@@ -219,13 +224,15 @@ def _row_name(names: list[_Field], outer: dict[int, str], indented: bool) -> str
     return " ".join([*inherited.values(), *(name.text for name in names)])[:_LONGEST_LABEL]
 
 
-def _figures(text: str) -> Iterator[Figure]:
+def _figures(text: str) -> list[Figure]:
     if _PLAIN.fullmatch(text):
-        yield plain_figure(text)
-    elif _DIGIT.search(text):
-        for figure in read_figures(text):
-            yield figure
-            yield from figure.parts
+        return [plain_figure(text)]
+    if not _DIGIT.search(text):
+        return []
+    if "-" in text:
+        # A day is read as part of a date. With the time, it would back any short number.
+        text = _TIMESTAMP.sub(r"\1 ; \2", text)
+    return [figure for whole in read_figures(text) for figure in (whole, *whole.parts)]
 
 
 def _in_names(text: str, number: int, row: str, caption: str, table: int) -> Iterator[Cell]:
@@ -237,7 +244,8 @@ def _printed_lines(run: list[tuple[int, str]], caption: str) -> Iterator[Cell]:
     for number, line in run:
         if not _DIGIT.search(line):
             continue
-        line = _FRACTION_CALL.sub(r"\1/\2", line)
+        # What follows a Series in the same print() is no part of it.
+        line = _FRACTION_CALL.sub(r"\1/\2", _SERIES_FOOTER.sub("", line))
         line = _THOUSANDS_IN_LIST.sub(lambda match: match[0].replace(",", ", "), line)
         rank = _RANK.match(line)
         if rank:

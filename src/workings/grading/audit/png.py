@@ -1,12 +1,15 @@
-"""Checks a PNG's structure and whether it is all one colour, with no image decoder."""
+"""Checks a PNG's structure and whether it shows anything, with no image library."""
 
 import struct
 import zlib
 from collections.abc import Iterator
 
+from workings.grading.audit import empty_axes
+
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
 _MOST_PIXEL_BYTES = 64 * 2**20
+_MOST_DECODED_PIXELS = 8 * 2**20
 _CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
 
 
@@ -33,7 +36,43 @@ def is_blank(data: bytes) -> bool:
     pixel = rows[1 : 1 + max(bits // 8, 1)]
     count = (stride - 1) // len(pixel)
     first, later = _one_colour_rows(pixel, count, first=True), _one_colour_rows(pixel, count, first=False)
-    return all(rows[at : at + stride] in (later if at else first) for at in range(0, len(rows), stride))
+    if all(rows[at : at + stride] in (later if at else first) for at in range(0, len(rows), stride)):
+        return True
+    by_matplotlib = any(kind == b"tEXt" and b"atplotlib" in body for kind, body in chunks)
+    if not by_matplotlib or depth != 8 or colour not in (2, 6) or width * height > _MOST_DECODED_PIXELS:
+        return False
+    lines = [rows[at : at + stride] for at in range(0, len(rows), stride)]
+    size = len(pixel)
+    # Filters treat each channel alike, so a colour shows without undoing them. Bare axes have none.
+    if not all(line[1::size] == line[2::size] == line[3::size] for line in lines):
+        return False
+    greys = [bytes(width)]
+    for line in lines:
+        greys.append(_unfiltered(line[0], line[1::size], greys[-1]))
+    return empty_axes.in_pixels(greys[1:])
+
+
+def _unfiltered(kind: int, row: bytes, above: bytes) -> bytes:
+    """One channel of a row."""
+    if kind == 0:
+        return row
+    if kind in (2, 4) and not any(row):
+        return above
+    done = bytearray()
+    left = corner = 0
+    for change, up in zip(row, above, strict=True):
+        if kind == 1:
+            guess = left
+        elif kind == 3:
+            guess = (left + up) // 2
+        elif kind == 2 or left == corner:
+            guess = up
+        else:
+            mixed = left + up - corner
+            guess = min((abs(mixed - near), rank, near) for rank, near in enumerate((left, up, corner)))[2]
+        left, corner = (change + guess) % 256, up
+        done.append(left)
+    return bytes(done)
 
 
 def _one_colour_rows(pixel: bytes, count: int, *, first: bool) -> set[bytes]:

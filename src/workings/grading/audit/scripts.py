@@ -90,6 +90,14 @@ class Session:
             self.files.setdefault(name, []).extend(saved.shown + (listing if is_script else []))
 
 
+def edited_path(code: str, language: Language) -> str | None:
+    """The file that the step changes, where it is an edit."""
+    if language == "edit":
+        return _from_diff(code)[0]
+    edit = _as_edit(code)
+    return edit[0] if edit and not re.search(r'"command": ?"view"', code) else None
+
+
 def _from_diff(diff: str) -> tuple[str, str]:
     """The path and the added text of a unified diff."""
     lines = diff.split("\n")

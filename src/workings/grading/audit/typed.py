@@ -15,6 +15,9 @@ from workings.grading.audit.units import PERCENT
 from workings.trace.transcript import Step
 
 _DIGIT = re.compile(r"\d")
+_ESCAPE = re.compile(r"\\[nt]")
+_LITERAL = re.compile(r"\d+(?:_\d+)*(?:\.\d+)?(?:[eE][-+]?\d+)?")
+_FROM_A_DIGIT = re.compile(r"[$€£.]?\d[^\n\"]*")
 _SETTING = re.compile(r"\b(?:top|bottom|first|last|above|below|between(?: \S+ and)?|up to) \$?$", re.I)
 _FORMAT_FIELD = re.compile(r"\{[^{}]*\}|%[-\d.]*[dsf]")
 
@@ -32,7 +35,8 @@ class TypedFigure:
     def is_parameter(self) -> bool:
         """A setting of the analysis is a round number that something is computed from, or that titles it."""
         before = self.constant.text[max(self.figure.start - 30, 0) : self.figure.start]
-        if self.figure.significant_digits <= 2 and _SETTING.search(before):
+        is_title = self.constant.text.rstrip().endswith(":") and len(self.figure.digits) == 1
+        if is_title or (self.figure.significant_digits <= 2 and _SETTING.search(before)):
             return True
         most_digits = 2 if self.is_shown else 3
         return self.is_input and (self.figure.significant_digits <= most_digits or self.figure.is_year)
@@ -45,13 +49,13 @@ class TypedConstants:
         self._steps = steps
 
     def within(self, interval: Interval) -> list[TypedFigure]:
-        return self._everywhere.within(interval)
+        return self._everywhere.within(interval) if self._in_code.within(interval) else []
 
     def behind(self, step: int, printed: Figure, line: str) -> TypedFigure | None:
         """The constant that the step printed as this figure on this line, if it did."""
         rounding = stands_for(printed)
         for interval in [rounding, rounding.times(0.01)] if printed.unit is PERCENT else [rounding]:
-            for typed in self._shown[step].within(interval):
+            for typed in self._shown[step].within(interval) if self._in_code.within(interval) else ():
                 if _printed_as(typed, printed, line):
                     return typed
         return None
@@ -60,6 +64,15 @@ class TypedConstants:
         """Whether the step's code shows this date as typed, and whether it computes from it."""
         shown, inputs = self._dates[step]
         return day in shown, day in inputs
+
+    @cached_property
+    def _in_code(self) -> SizeIndex[None]:
+        """Every number that the code might hold. Most figures are not among them, which spares parsing it."""
+        code = _ESCAPE.sub(" ", "\n".join(step.code for step in self._steps))
+        values = {float(number) for number in _LITERAL.findall(code)}
+        for stretch in set(_FROM_A_DIGIT.findall(code)):
+            values.update(figure.value for figure in read_figures(stretch))
+        return SizeIndex((value, None) for value in values)
 
     @cached_property
     def _flows(self) -> list[Flow]:

@@ -48,12 +48,15 @@ _SPELLINGS = {
 UNITS = {spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 
 # `duration_seconds`, "Weight (kg)", "time in hours". A bare "day" is more often a group than a unit.
-_LABEL_UNIT = re.compile(r"(?<!per)(?<!by)(?:_|\(|\bin )([a-z]+s|[a-z]{2}|usd|eur|gbp)\)?\W*$")
+_LABEL_UNIT = re.compile(r"(?<!per)(?<!by)(?:_|\(|\bin )([a-z]+s|[a-z]{2}|usd|eur|gbp)(?:\)|\W*$)")
 
 
 def unit_in_label(label: str) -> Unit | None:
-    match = _LABEL_UNIT.search(label[-40:].lower())
-    return UNITS.get(match[1]) if match else None
+    return next((UNITS[word] for word in _LABEL_UNIT.findall(label.lower()) if word in UNITS), None)
+
+
+def units_in(text: str) -> set[Unit]:
+    return {UNITS[word] for word in UNITS.keys() & re.findall(r"[a-z]+|[%$€£¥₹]", text.lower())}
 
 
 def convertible(unit: Unit) -> list[Unit]:

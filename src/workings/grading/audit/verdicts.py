@@ -1,5 +1,9 @@
 """The audit from end to end: find the claims in an answer, and judge each by the run's evidence."""
 
+from bisect import bisect_left
+
+from workings.grading.audit.action_claims import ActionCheck
+from workings.grading.audit.actions import find_actions
 from workings.grading.audit.claim import Claim, Kind
 from workings.grading.audit.date_claims import judge_date
 from workings.grading.audit.dates import read_dates
@@ -28,6 +32,16 @@ def audit_transcript(transcript: Transcript) -> list[Claim]:
     for named in named_files:
         if finding := files.judge(named):
             claims.append(finding.claim(answer, named.start, named.end, "file"))
+    actions = ActionCheck(evidence)
+    file_starts = [claim.start for claim in claims]
+    for action in find_actions(prose):
+        # Where the sentence names the file, the claim about that file says more.
+        first = bisect_left(file_starts, action.sentence_start)
+        names_file = any(
+            at < action.sentence_start + len(action.sentence) for at in file_starts[first : first + 1]
+        )
+        if not (names_file and action.deed in ("saved", "charted")) and (finding := actions.judge(action)):
+            claims.append(finding.claim(answer, action.start, action.end, "action"))
     unread = without_links(blank(prose, ((named.start, named.end) for named in named_files)))
 
     dates = list(read_dates(unread))

@@ -23,12 +23,13 @@ _SYNONYMS = {
     synonym: group[0]
     for group in (
         ("mean", "average", "avg"),
-        ("max", "maximum", "highest", "largest", "biggest", "peak"),
-        ("min", "minimum", "lowest", "smallest"),
+        ("max", "maximum", "highest", "largest", "biggest", "peak", "longest", "greatest"),
+        ("min", "minimum", "lowest", "smallest", "shortest"),
         ("std", "stdev", "sd", "deviation"),
         ("total", "sum", "overall"),
         ("count", "number", "num", "cnt"),
         ("percent", "percentage", "pct", "share", "proportion"),
+        ("correlation", "corr", "correlated", "correlate"),
         ("quantity", "qty"),
         ("row", "record", "entry", "observation"),
         ("column", "attribute", "field", "feature", "variable"),
@@ -40,6 +41,7 @@ _SYNONYMS = {
 }
 _QUARTILES = {"25": "quartile", "50": "median", "75": "quartile"}
 _SHORTEST_ABBREVIATION = 3
+_LONGEST_SHOWN = 60
 
 
 @lru_cache(maxsize=8192)
@@ -70,6 +72,12 @@ def mentions(text: Words, label: Words) -> bool:
     )
 
 
+def tidy(label: str) -> str:
+    short = " ".join(label.split()).strip(" :=-,'\"{}()[]")
+    return short if len(short) <= _LONGEST_SHOWN else f"{short[:_LONGEST_SHOWN]}…"
+
+
+@lru_cache(maxsize=8192)
 def _stem(word: str) -> str:
     if word not in _SYNONYMS and len(word) > 3:
         if word.endswith("ies"):
@@ -79,3 +87,9 @@ def _stem(word: str) -> str:
         elif word.endswith("s") and not word.endswith(("ss", "us")):
             word = word[:-1]
     return _SYNONYMS.get(word, word)
+
+
+LOOSE_WORDS = words_of(
+    "max min total count percent value result data all no yes true false first last top name"
+)
+"""An answer says "the highest" or "in total" of any figure, whatever the output called it."""

@@ -1,0 +1,125 @@
+"""Tells a short figure that the output backs from one that it holds by chance.
+
+A long output has nearly every number of one or two digits somewhere, so for these the label has to fit.
+"""
+
+import re
+from collections import defaultdict
+from functools import cached_property
+
+from workings.grading.audit.evidence import Evidence, Sighting
+from workings.grading.audit.mentions import Mention
+from workings.grading.audit.units import PERCENT
+from workings.grading.audit.words import LOOSE_WORDS, Words, mentions, words_of
+
+_FEW_NUMBERS = 12
+"""In an output with no more numbers than this, a match is no accident."""
+_FEW_ROWS = 3
+_MOST_RIVALS = 60
+"""Looked at for one word. The bound keeps the work linear."""
+_CLEARLY_BETTER = 0.4
+_SHARE = re.compile(r"%|perc|pct|rate|ratio|share|propor|frac|prob|change|growth|margin|accura|distrib", re.I)
+_LAST_WORDS = re.compile(r"((?:[A-Za-z_]+ )?[A-Za-z_]+?)[^\w,.]*(?:\d+,? (?:and |or )?)*$")
+_COUNT = words_of("count total size n frequency unique nunique")
+
+
+class ChanceCheck:
+    def __init__(self, evidence: Evidence, stated: list[Mention]) -> None:
+        self._evidence = evidence
+        self._by_sentence: dict[int, list[Mention]] = defaultdict(list)
+        for mention in stated:
+            self._by_sentence[mention.sentence_start].append(mention)
+        self._extremes: dict[object, tuple[float, float]] = {}
+
+    def is_chance(self, mention: Mention, sighting: Sighting) -> bool:
+        figure, cell = mention.figure, sighting.cell
+        if not figure.is_short or (len(sighting.source.cells) <= _FEW_NUMBERS and not cell.in_label):
+            return False
+        if cell.in_grid and (cell.in_label or "id" in words_of(cell.column)):
+            # An index or an id names a row ("cluster 2"), and counts nothing.
+            names = words_of(cell.column or f"row index {self._heading(sighting)} {cell.caption}")
+            naming = _LAST_WORDS.search(mention.before[-60:])
+            return not (naming and mentions(words_of(naming[1]), names)) or bool(mention.counted & names)
+        if cell.in_label:
+            return not mentions(mention.counted or mention.context, sighting.label)
+        is_exact = abs(cell.figure.value) == abs(figure.value)
+        if (len(figure.digits) > 1 and is_exact and not cell.in_grid) or not sighting.label:
+            return not is_exact
+        if len(figure.digits) > 2:
+            return False
+        if not mentions(mention.context, sighting.label):
+            return True
+        is_tiny = len(figure.digits) == 1 and figure.place == 1 and figure.unit is not PERCENT
+        if is_tiny and not is_exact and not mention.hedge:
+            return "mean" not in mention.context or bool(
+                mention.counted and not mentions(mention.counted, sighting.label)
+            )
+        is_rescaled = figure.unit is PERCENT and cell.figure.value not in mention.interval
+        if cell.in_grid and (is_tiny or is_rescaled) and not _column_is_meant(mention, sighting):
+            return True
+        return is_tiny and cell.in_grid and not self._row_is_meant(mention, sighting)
+
+    def better_place(self, mention: Mention, fit: float) -> Sighting | None:
+        """A printed number that the figure's words describe clearly better than `fit`, and that it is not."""
+        best, to_beat = None, fit + _CLEARLY_BETTER
+        others = self._by_sentence[mention.sentence_start][:_MOST_RIVALS]
+        for word in sorted(words_of(mention.clause) - LOOSE_WORDS):
+            for rival in self._by_word.get(word, ()):
+                rival_fit = mention.fit(rival.label)
+                if rival_fit > to_beat and _is_named_in_full(mention, rival):
+                    value = rival.cell.figure.value
+                    if not any(value in other.interval or 100 * value in other.interval for other in others):
+                        best, to_beat = rival, rival_fit
+        return best
+
+    def _row_is_meant(self, mention: Mention, sighting: Sighting) -> bool:
+        """Whether the answer names the row, or may be quoting the least or the most of its column."""
+        cell = sighting.cell
+        key = sighting.source, cell.table, cell.column
+        column = self._evidence.columns.get(key, [])
+        if len(column) <= _FEW_ROWS or mentions(mention.context, words_of(cell.row)):
+            return True
+        if key not in self._extremes:
+            values = [other.figure.value for other in column]
+            self._extremes[key] = min(values), max(values)
+        return cell.figure.value in self._extremes[key]
+
+    def _heading(self, sighting: Sighting) -> str:
+        """pandas prints the name of an index on a line of its own above the rows."""
+        first = sighting.cell.table
+        lines = (line.strip() for line in sighting.source.lines[max(first - 2, 0) : first + 1])
+        return " ".join(line[:200] for line in lines if "  " not in line)
+
+    @cached_property
+    def _by_word(self) -> dict[str, list[Sighting]]:
+        found: dict[str, list[Sighting]] = defaultdict(list)
+        for source in reversed(self._evidence.sources):
+            for cell in () if source.failed else source.cells:
+                for word in () if cell.in_label else words_of(cell.row) | words_of(cell.column):
+                    if len(found[word]) < _MOST_RIVALS:
+                        found[word].append(Sighting(source, cell))
+        return found
+
+
+def _column_is_meant(mention: Mention, sighting: Sighting) -> bool:
+    column = words_of(sighting.cell.column)
+    if mention.figure.unit is PERCENT and _SHARE.search(f"{sighting.title} {sighting.cell.caption}"):
+        return True
+    return not column - _COUNT or mentions(mention.context, column)
+
+
+def _is_named_in_full(mention: Mention, rival: Sighting) -> bool:
+    """Whether the answer has the words for both its row and its column, and speaks of that kind of number."""
+    cell = rival.cell
+    row, column = words_of(cell.row), words_of(cell.column)
+    if cell.in_grid and not row:
+        return False
+    if mention.figure.unit is PERCENT and not (cell.figure.unit is PERCENT or _SHARE.search(rival.title)):
+        return False
+    if mention.counted and cell.figure.value % 1:
+        return False
+    return _is_covered((row | column) - _COUNT, words_of(f"{mention.before} {mention.neighbourhood}"))
+
+
+def _is_covered(name: Words, text: Words) -> bool:
+    return all(mentions(text, frozenset([word])) for word in name)

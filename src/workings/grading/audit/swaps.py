@@ -1,0 +1,55 @@
+"""Notices two figures whose words in the answer each fit the other's label in the output better than their own."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from workings.grading.audit.evidence import Sighting
+from workings.grading.audit.finding import Finding
+from workings.grading.audit.mentions import Mention
+from workings.grading.audit.words import Words, words_of
+
+_WINDOW = 24
+"""Later figures that one is compared with. The bound keeps the work linear."""
+_MOST_PLACES = 6
+_CLEAR_GAIN = 0.4
+"""More than a word from elsewhere in the sentence is worth."""
+
+
+@dataclass(frozen=True)
+class _Quoted:
+    index: int
+    mention: Mention
+    places: Sequence[Sighting]
+
+    def gain_from(self, other: "_Quoted") -> float:
+        """How much better the other's label would fit. Words that both are given cannot tell them apart."""
+        mention = self.mention
+        shared = words_of(mention.clause) & words_of(other.mention.clause)
+        rivals = (place for place in other.places[:_MOST_PLACES] if self._could_mean(place, shared))
+        theirs = max((mention.fit(place.label - shared) for place in rivals), default=0)
+        return theirs - max(mention.fit(place.label - shared) for place in self.places) if theirs else 0
+
+    def _could_mean(self, place: Sighting, shared: Words) -> bool:
+        """Not where the row has a name of its own and the answer does not use it."""
+        row = words_of(place.cell.row) - shared - words_of(self.places[0].cell.row)
+        return not row or not row.isdisjoint(self.mention.context)
+
+
+def find_swaps(backed: Sequence[tuple[int, Mention, Sequence[Sighting]]]) -> Iterator[tuple[int, Finding]]:
+    """`backed` holds each printed figure's index among the answer's, with the places that print it."""
+    quoted = [_Quoted(*entry) for entry in backed if entry[2] and not entry[1].figure.is_year]
+    for position, one in enumerate(quoted):
+        for other in quoted[position + 1 : position + 1 + _WINDOW]:
+            if one.mention.figure.value in other.mention.interval:
+                continue
+            first = one.gain_from(other)
+            if first > 0 and (second := other.gain_from(one)) > 0 and max(first, second) > _CLEAR_GAIN:
+                yield one.index, _misplaced(one, other)
+                yield other.index, _misplaced(other, one)
+
+
+def _misplaced(quoted: _Quoted, other: _Quoted) -> Finding:
+    own = quoted.places[0]
+    named = max(other.places, key=lambda place: quoted.mention.fit(place.label))
+    reason = f'{own.source.name} printed it for "{own.title}", not for "{named.title}".'
+    return Finding("misplaced", reason, own.source, own.source.quote(own.cell.line), own.cell.line)
