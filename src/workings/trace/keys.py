@@ -100,7 +100,12 @@ SOURCE_FORMAT = "workings.source.format"
 SOURCE_ID = "workings.source.id"  # the run's id in that record
 EARLIER_QUESTIONS = "workings.earlier.questions"
 EARLIER_STEPS = "workings.earlier.steps"  # evidence from turns that did not come with the run
-UNRECORDED = "workings.unrecorded"  # on any span, what its source left out: "time", "output", "outcome"
+UNRECORDED = "workings.unrecorded"  # what a span's source left out: time, output, outcome, files
+
+# The root of a replay.
+REPLAY_OF = "workings.replay.of"  # the id of the trace that was run again
+REPLAY_STATUS = "workings.replay.status"
+REPLAY_CLAIMS = "workings.replay.claims"
 
 # Added on export, from the span's own fields.
 OPERATION = "gen_ai.operation.name"

@@ -32,7 +32,7 @@ class Recorded:
 
     @cached_property
     def transcript(self) -> Transcript:
-        return transcript_of(self.trace, self.store)
+        return transcript_of(self.trace, self.store, contents=self.contents)
 
     @property
     def tokens(self) -> int | None:

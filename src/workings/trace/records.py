@@ -39,7 +39,7 @@ class Span:
         """None while it runs, and where its source recorded no times: `start` then gives only the order."""
         return None if self.end is None or self.lacks("time") else (self.end - self.start) / 1e9
 
-    def lacks(self, what: Literal["time", "output", "outcome"]) -> bool:
+    def lacks(self, what: Literal["time", "output", "outcome", "files"]) -> bool:
         """Did the record that it was imported from leave this out?"""
         return what in self.attributes.get(keys.UNRECORDED, ())
 
@@ -120,7 +120,12 @@ class Trace:
         calls = self.of_kind("model")
         if not calls:
             return keys.SOURCE_FORMAT not in self.root.attributes
-        return any(keys.INPUT_TOKENS in s.attributes or keys.OUTPUT_TOKENS in s.attributes for s in calls)
+        counted = [
+            s for s in calls if keys.INPUT_TOKENS in s.attributes or keys.OUTPUT_TOKENS in s.attributes
+        ]
+        return bool(counted) and sum(s.status == "ok" for s in counted) == sum(
+            s.status == "ok" for s in calls
+        )
 
     @property
     def claims(self) -> list[dict[str, Any]] | None:

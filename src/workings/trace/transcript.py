@@ -1,15 +1,19 @@
 """A run as the audit reads it: the question, what ran, and the answer."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import io
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import BinaryIO, Literal
+from typing import Any, BinaryIO, Literal
 
 from workings.errors import NotFoundError
 from workings.store import Store
 from workings.trace import keys
 from workings.trace.records import Span, Trace
 from workings.trace.storage import earlier_turns
+
+Contents = Mapping[str, bytes]
+"""The bytes of files, by their SHA-256."""
 
 Language = Literal["python", "shell", "edit", "profile"]
 """An `edit` has its diff as code. A `profile` has no code: it is what the model was told about its files."""
@@ -45,6 +49,10 @@ class Step:
     cut: bool = False
     """Part of the evidence was dropped or redacted."""
     artifacts: tuple[FileRecord, ...] | None = None
+    more_files: bool = False
+    """It may have made files besides `artifacts`: its record lists only those that were shown or cited."""
+    tool: str | None = None
+    """The name of the tool, where this is the result of one that runs no code. Its language is `profile`."""
 
 
 @dataclass(frozen=True)
@@ -54,55 +62,89 @@ class Transcript:
     steps: tuple[Step, ...]
     answer: str
     earlier_steps: tuple[Step, ...] = ()
-    """Evidence from before the first step: earlier turns, and the profiles of the files."""
+    """Evidence from before the first step: earlier turns, the profiles of the files, and tools' results."""
     earlier_questions: tuple[str, ...] = ()
     inputs: tuple[FileRecord, ...] = ()
     """The files that the user gave, in this turn or an earlier one."""
 
 
-def transcript_of(trace: Trace, store: Store | None = None, *, answer: str | None = None) -> Transcript:
+def transcript_of(
+    trace: Trace, store: Store | None = None, *, answer: str | None = None, contents: Contents | None = None
+) -> Transcript:
     """The audit's view of a trace. `answer` stands in for the recorded one, to check a draft.
 
-    The store supplies earlier turns of the conversation and the bytes of files.
+    The store supplies earlier turns of the conversation and the bytes of files. An imported run brings its
+    earlier turns along, and until it is stored the bytes are in `contents`.
     """
-    turns = earlier_turns(store, trace) if store else []
-    earlier: list[Step] = []
+    root = trace.root.attributes
+    turns = earlier_turns(store, trace) if store and keys.SOURCE_FORMAT not in root else []
+    files = store or contents
+    earlier = [_carried_step(step, files) for step in root.get(keys.EARLIER_STEPS, ())]
     for turn in turns:
         earlier += _profiles(turn) + steps_of(turn, store)
     spans = [span for turn in (*turns, trace) for span in turn.spans]
-    inputs = {file.name: file for span in spans for file in files_of(span, "input", store)}
+    inputs = {file.name: file for span in spans for file in files_of(span, "input", files)}
     return Transcript(
         id=trace.id,
         question=_text(trace.root, keys.INPUT),
-        steps=steps_of(trace, store),
+        steps=steps_of(trace, files),
         answer=_text(trace.root, keys.OUTPUT) if answer is None else answer,
-        earlier_steps=(*earlier, *_profiles(trace)),
-        earlier_questions=tuple(_text(turn.root, keys.INPUT) for turn in turns),
+        earlier_steps=(*earlier, *_profiles(trace), *_tool_results(trace, files)),
+        earlier_questions=(
+            *root.get(keys.EARLIER_QUESTIONS, ()),
+            *(_text(t.root, keys.INPUT) for t in turns),
+        ),
         inputs=tuple(inputs.values()),
     )
 
 
-def steps_of(trace: Trace, store: Store | None = None) -> tuple[Step, ...]:
+def steps_of(trace: Trace, store: Store | Contents | None = None) -> tuple[Step, ...]:
     return tuple(_step(span, store) for span in trace.spans if span.is_step)
 
 
-def files_of(span: Span, role: str, store: Store | None = None) -> tuple[FileRecord, ...]:
+def files_of(span: Span, role: str, store: Store | Contents | None = None) -> tuple[FileRecord, ...]:
     """The files that went into (`input`) or came out of (`output`) one span."""
     return tuple(
-        FileRecord(
-            file["name"],
-            file["media_type"],
-            file["sha256"],
-            file["size"],
-            file.get("kind", "file"),
-            partial(store.blobs.open, file["sha256"]) if store and file.get("stored") else None,
-        )
-        for file in span.attributes.get(keys.ARTIFACTS, ())
-        if file["role"] == role
+        _file(file, store) for file in span.attributes.get(keys.ARTIFACTS, ()) if file["role"] == role
     )
 
 
-def _step(span: Span, store: Store | None) -> Step:
+def _file(file: Mapping[str, Any], store: Store | Contents | None) -> FileRecord:
+    opener: Callable[[], BinaryIO] | None = None
+    if store and file.get("stored"):
+        sha256 = file["sha256"]
+        opener = (
+            partial(io.BytesIO, store[sha256])
+            if isinstance(store, Mapping)
+            else partial(store.blobs.open, sha256)
+        )
+    return FileRecord(
+        file["name"], file["media_type"], file["sha256"], file["size"], file.get("kind", "file"), opener
+    )
+
+
+def _carried_step(step: Mapping[str, Any], store: Store | Contents | None) -> Step:
+    files = None if step["artifacts"] is None else tuple(_file(file, store) for file in step["artifacts"])
+    return Step(**{**step, "artifacts": files})
+
+
+def is_tool_call(span: Span, executions: Collection[str]) -> bool:
+    """Did the model call it? A tool that code called shows in that code's output instead."""
+    return span.kind == "tool" and span.parent_id not in executions and not span.attributes.get(keys.INTERNAL)
+
+
+def _tool_results(trace: Trace, store: Store | Contents | None) -> Iterator[Step]:
+    executions = {span.span_id for span in trace.of_kind("execution")}
+    for span in trace.spans:
+        if is_tool_call(span, executions) and (keys.TOOL_RESULT in span.attributes or span.lacks("output")):
+            step = _step(span, store)
+            result = None if step.output is None else _text(span, keys.TOOL_RESULT)
+            yield replace(
+                step, output=result, language="profile", tool=_text(span, keys.TOOL_NAME) or span.name
+            )
+
+
+def _step(span: Span, store: Store | Contents | None) -> Step:
     finished = span.end is not None
     language: Language = "shell" if span.attributes.get(keys.LANGUAGE) == "shell" else "python"
     succeeded = span.status == "ok" and span.attributes.get(keys.STATUS, "ok") == "ok"
@@ -115,6 +157,7 @@ def _step(span: Span, store: Store | None) -> Step:
         span_id=span.span_id,
         cut=_is_cut(span),
         artifacts=files_of(span, "output", store) if recorded_files else None,
+        more_files=span.lacks("files"),
     )
 
 

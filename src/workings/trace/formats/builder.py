@@ -4,6 +4,7 @@ import hashlib
 import json
 import mimetypes
 import posixpath
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +12,7 @@ from workings.errors import LimitError
 from workings.trace import keys
 from workings.trace.formats.fields import count, dollars, from_base64, text_of
 from workings.trace.recorded import Recorded
-from workings.trace.records import Span, SpanKind, Trace
+from workings.trace.records import Event, Span, SpanKind, Trace
 
 MAX_SPANS = 100_000
 
@@ -28,6 +29,8 @@ class Draft:
     end: int | None = None
     ok: bool | None = True
     has_output: bool = True
+    span_id: str | None = None
+    events: tuple[Event, ...] = ()
 
     def set(self, attributes: dict[str, Any]) -> None:
         """A value of None is left out."""
@@ -69,13 +72,13 @@ class Builder:
     record: Any
     """What the run is read from. The trace's id is its hash, so the same record is always the same trace."""
     id: Any = None
-    root: Draft = field(default_factory=lambda: Draft("run", "agent", {}))
+    root: Draft = field(default_factory=lambda: Draft("", "agent", {}))
     drafts: list[Draft] = field(default_factory=list)
     questions: list[str] = field(default_factory=list)
     said: list[str] = field(default_factory=list)
     """What the model said since its last call. At the end, this is the answer."""
     contents: dict[str, bytes] = field(default_factory=dict)
-    waiting: dict[str, list[Draft]] = field(default_factory=dict)
+    waiting: dict[str, deque[Draft]] = field(default_factory=dict)
     """The calls that have no result yet, by their id."""
     parent: Draft | None = None
     """The subagent that new spans go under."""
@@ -108,7 +111,7 @@ class Builder:
         """A call whose result is unknown until `finish`."""
         draft = self.add(name, kind, attributes | {keys.TOOL_CALL_ID: text_of(call_id) or None})
         draft.ok, draft.has_output = None, False
-        self.waiting.setdefault(text_of(call_id), []).append(draft)
+        self.waiting.setdefault(text_of(call_id), deque()).append(draft)
         self.said.clear()
         if kind != "tool":
             self.last_step = draft
@@ -120,7 +123,28 @@ class Builder:
     def answered(self, call_id: Any) -> Draft | None:
         """The call that a result belongs to. Some providers use one id again and again, or none."""
         calls = self.waiting.get(text_of(call_id))
-        return calls.pop(0) if calls else None
+        return calls.popleft() if calls else None
+
+    def result_of(self, call_id: Any, name: Any = None) -> Draft:
+        """The same, but a result whose call is not in the record is still evidence."""
+        draft = self.answered(call_id) or self.answered(name)
+        name = text_of(name) or "tool"
+        return draft or self.add(name, "tool", {keys.TOOL_NAME: name})
+
+    def count_rest(self, stated: Usage, drafts: list[Draft] | None = None) -> None:
+        """Takes in a total that the source states. What its calls do not explain goes to the last of them."""
+        calls = [draft for draft in (self.drafts if drafts is None else drafts) if draft.kind == "model"]
+        for key, total in stated.attributes.items():
+            if total is None:
+                continue
+            calls = calls or [self.model_call(None, Usage())]
+            counted = sum(call.attributes.setdefault(key, 0) for call in calls)
+            if total - counted > 1e-9:
+                calls[-1].attributes[key] += total - counted
+
+    def fail(self, message: Any) -> None:
+        self.root.ok = False
+        self.root.set({keys.ERROR_MESSAGE: text_of(message), keys.RUN_STATUS: "failed"})
 
     def add_file(
         self, draft: Draft, name: str, content: bytes | None, media_type: Any = None, **details: str
@@ -138,25 +162,27 @@ class Builder:
             "stored": content is not None,
         }
         draft.attributes.setdefault(keys.ARTIFACTS, []).append(file | details)
-        # A record shows what was displayed or cited. The code may have written other files too.
-        draft.attributes[keys.UNRECORDED] = ["files"]
+        if draft.kind != "edit":  # a record shows what was displayed or cited, and code may write more
+            draft.attributes[keys.UNRECORDED] = ["files"]
 
     def add_image(self, draft: Draft, data: Any, media_type: Any = None) -> None:
         """A picture that a step displayed, as base64 or a data URL. A link is noted, and never fetched."""
         if isinstance(data, str) and data.startswith("data:"):
             header, _, data = data.partition(",")
             media_type = header[5:].partition(";")[0]
-        media_type = text_of(media_type) or "image/png"
+        self.add_figure(draft, from_base64(data), text_of(media_type) or "image/png")
+
+    def add_figure(self, draft: Draft, content: bytes | None, media_type: str) -> None:
         ending = media_type.rpartition("/")[2].partition("+")[0]
         name = f"figure-{len(self.drafts)}-{len(draft.attributes.get(keys.ARTIFACTS, ())) + 1}.{ending}"
-        self.add_file(draft, name, from_base64(data), media_type, kind="figure")
+        self.add_file(draft, name, content, media_type, kind="figure")
 
     def finish(self) -> Recorded:
         trace_id = content_id(self.record)
         answer = "\n\n".join(self.said)
         status = "failed" if self.root.ok is False else "answered" if answer else None
         own_id = text_of(self.id) or None
-        self.root.name = self.format
+        self.root.name = self.root.name or self.format
         self.root.set(
             {
                 keys.SOURCE_FORMAT: self.format,
@@ -171,14 +197,14 @@ class Builder:
 
     def _spans(self, trace_id: str) -> tuple[Span, ...]:
         drafts = (self.root, *self.drafts)
-        ids = {id(draft): f"{trace_id[:10]}{number:06x}" for number, draft in enumerate(drafts, 1)}
+        ids = {id(draft): draft.span_id or f"{trace_id[:10]}{n:06x}" for n, draft in enumerate(drafts, 1)}
         spans = []
         clock = next((draft.start for draft in drafts if draft.start), 1) - 1
         for draft in drafts:
             clock = max(clock + 1, draft.start or 0)  # the store orders spans by their start
             timed = draft.start is not None and draft.end is not None and draft.end >= draft.start
             known = {"time": timed, "output": draft.has_output, "outcome": draft.ok is not None}
-            lacking = [*draft.attributes.get(keys.UNRECORDED, ()), *(k for k in known if not known[k])]
+            lacking = {*draft.attributes.get(keys.UNRECORDED, ()), *(k for k in known if not known[k])}
             spans.append(
                 Span(
                     trace_id=trace_id,
@@ -189,7 +215,8 @@ class Builder:
                     start=clock,
                     end=max(clock, draft.end or 0),
                     status="error" if draft.ok is False else "ok",
-                    attributes=draft.attributes | ({keys.UNRECORDED: lacking} if lacking else {}),
+                    attributes=draft.attributes | ({keys.UNRECORDED: sorted(lacking)} if lacking else {}),
+                    events=draft.events,
                 )
             )
         return tuple(spans)

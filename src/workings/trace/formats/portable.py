@@ -1,0 +1,120 @@
+"""What our exports carry so that they audit as the run did, and the checks on it when it is read back."""
+
+import base64
+import hashlib
+from typing import Any
+
+from workings.errors import InputError, WorkingsError
+from workings.trace import keys
+from workings.trace.formats.builder import Builder
+from workings.trace.formats.fields import count, dollars, from_base64, objects, parsed, text_of
+from workings.trace.recorded import Recorded
+from workings.trace.transcript import FileRecord, Step, transcript_of
+
+FILES = "workings.export.files"  # on a root: {sha256: base64}
+_MAX_CARRIED_BYTES = 32 << 20
+
+# OTLP carries these as JSON text.
+_LISTS_OF_TEXT = (keys.TAGS, keys.REDACTED, keys.UNRECORDED, keys.EARLIER_QUESTIONS, keys.FINISH_REASONS)
+_LISTS_OF_OBJECTS = (*keys.REPEATING, keys.ARTIFACTS, keys.CLAIMS, keys.EARLIER_STEPS)
+_OBJECTS = (keys.LIBRARIES, keys.LIMITS, keys.BUDGET)
+_COUNTS = (keys.INPUT_TOKENS, keys.OUTPUT_TOKENS, keys.CACHE_READ_TOKENS, keys.CACHE_WRITE_TOKENS)
+
+
+def context_of(recorded: Recorded, *, profiles: bool = False) -> dict[str, Any]:
+    """Root attributes for the evidence that lies outside the trace: the conversation's earlier turns."""
+    whole, own = recorded.transcript, {span.span_id for span in recorded.trace.spans}
+    steps = [
+        _step_data(step)
+        for step in whole.earlier_steps
+        if step.span_id not in own or (profiles and step.tool is None)
+    ]
+    listed = set() if profiles else {file.name for file in transcript_of(recorded.trace).inputs}
+    inputs = [file_data(file, "input") for file in whole.inputs if file.name not in listed]
+    found = {
+        keys.EARLIER_QUESTIONS: list(whole.earlier_questions),
+        keys.EARLIER_STEPS: steps,
+        keys.ARTIFACTS: inputs and [*recorded.trace.root.attributes.get(keys.ARTIFACTS, ()), *inputs],
+    }
+    return {key: value for key, value in found.items() if value}
+
+
+def _step_data(step: Step) -> dict[str, Any]:
+    files = None if step.artifacts is None else [file_data(file, "output") for file in step.artifacts]
+    return vars(step) | {"artifacts": files}
+
+
+def file_data(file: FileRecord, role: str) -> dict[str, Any]:
+    named = {name: getattr(file, name) for name in ("name", "media_type", "sha256", "size", "kind")}
+    return named | {"role": role, "stored": file.open is not None}
+
+
+def carried_files(recorded: Recorded) -> dict[str, str]:
+    """The files that the steps made, newest first, while there is room. The user's own files stay behind."""
+    carried: dict[str, str] = {}
+    room = _MAX_CARRIED_BYTES
+    for step in reversed((*recorded.transcript.earlier_steps, *recorded.transcript.steps)):
+        for file in step.artifacts or ():
+            if file.open and file.size <= room and file.sha256 not in carried:
+                try:
+                    carried[file.sha256] = base64.b64encode(file.read()).decode()
+                except WorkingsError:
+                    continue  # it will read as not stored, which is true
+                room -= file.size
+    return carried
+
+
+def restored(run: Builder, attributes: Any) -> dict[str, Any]:
+    """Anyone may have written these, so each that we compute with is brought to its shape."""
+    found = dict(attributes) if isinstance(attributes, dict) else {}
+    if isinstance(files := parsed(found.pop(FILES, None)), dict):
+        contents = (from_base64(data) or b"" for data in files.values())
+        run.contents |= {hashlib.sha256(content).hexdigest(): content for content in contents}
+    for key in found.keys() & {
+        *_LISTS_OF_TEXT,
+        *_LISTS_OF_OBJECTS,
+        *_OBJECTS,
+        keys.NETWORK,
+        keys.TOOL_ARGUMENTS,
+    }:
+        value = found[key] = parsed(found[key])
+        if key in _LISTS_OF_TEXT:
+            found[key] = [text_of(item) for item in (value if isinstance(value, list) else [value])]
+        elif (key in _OBJECTS and not isinstance(value, dict)) or (
+            key in _LISTS_OF_OBJECTS and not isinstance(value, list)
+        ):
+            del found[key]  # cut to fit on the way out
+    found |= {key: count(found[key]) for key in _COUNTS if key in found}
+    found[keys.COST] = dollars(found.get(keys.COST))
+    found[keys.CLAIMS] = None  # a verdict that comes with a record is not taken on trust
+    if keys.ARTIFACTS in found:
+        found[keys.ARTIFACTS] = _files(run, objects(found, keys.ARTIFACTS))
+    if keys.EARLIER_STEPS in found:
+        found[keys.EARLIER_STEPS] = [_step(run, step) for step in objects(found, keys.EARLIER_STEPS)]
+    return {key: value for key, value in found.items() if value is not None}
+
+
+def _files(run: Builder, files: list[Any]) -> list[dict[str, Any]]:
+    if not all(isinstance(file.get("name"), str) for file in files):
+        raise InputError("one of its files has no name")
+    return [
+        file
+        | {name: text_of(file.get(name)) for name in ("media_type", "sha256", "role")}
+        | {"size": count(file.get("size")) or 0, "stored": text_of(file.get("sha256")) in run.contents}
+        for file in files
+    ]
+
+
+def _step(run: Builder, step: Any) -> dict[str, Any]:
+    optional = {
+        name: None if step.get(name) is None else text_of(step[name])
+        for name in ("output", "span_id", "tool")
+    }
+    return optional | {
+        "code": text_of(step.get("code")),
+        "ok": step["ok"] if isinstance(step.get("ok"), bool) else None,
+        "language": step["language"] if step.get("language") in ("shell", "edit", "profile") else "python",
+        "cut": bool(step.get("cut")),
+        "more_files": bool(step.get("more_files")),
+        "artifacts": None if step.get("artifacts") is None else _files(run, objects(step, "artifacts")),
+    }
