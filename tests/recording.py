@@ -6,6 +6,11 @@ import subprocess
 import sys
 import textwrap
 
+from support.scripts import run_here
+
+from workings.trace import keys
+from workings.trace.recorder import Recorder
+
 PRELUDE = """
 import os, sys
 from workings.store import open_store
@@ -37,3 +42,19 @@ def attach(span, name, content, role="output", **details):
 def stored_bytes(home):
     """All that a store has on disk. Another process reads it, since closing a file drops our locks on it."""
     return subprocess.check_output(["cat", *(path for path in home.rglob("*") if path.is_file())])
+
+
+def workings(monkeypatch, capsys, *arguments, stdin=b""):
+    """Runs the command in this process."""
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+    return run_here(monkeypatch, capsys, [sys.executable, "-m", "workings", *arguments])
+
+
+def record(store, question, *, output="42", tags=None, conversation=None, file=None):
+    """A finished run with one step. Gives its id."""
+    about = {keys.INPUT: question, keys.CONVERSATION_ID: conversation}
+    root = Recorder(store).start("ask", "agent", about, tags=tags)
+    with root, root.child("python", "execution", {keys.CODE: "work()", keys.STDOUT: output}) as step:
+        if file is not None:
+            attach(step, "out.txt", file)
+    return root.trace_id

@@ -13,9 +13,10 @@ from recording import finish, start_program, stored_bytes
 
 from workings.errors import InputError
 from workings.settings import load_settings
+from workings.store import open_store
 from workings.store.database import open_database
 from workings.trace import keys
-from workings.trace.recorder import current_span
+from workings.trace.recorder import Recorder, current_span
 from workings.trace.records import Totals
 from workings.trace.storage import load_trace
 from workings.trace.transcript import transcript_of
@@ -121,9 +122,12 @@ def test_the_revision_is_the_users_commit_unless_one_is_named(recorder, store, t
     subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "First"], check=True)
     recorder.start("ask", "agent").end()
     monkeypatch.setenv("WORKINGS_REVISION", "build-7")
-    recorder.start("ask", "agent").end()
+    Recorder(open_store()).start("ask", "agent").end()
+    monkeypatch.delenv("WORKINGS_REVISION")
+    (tmp_path / "workings.toml").write_text('revision = "build-8"')
+    Recorder(open_store()).start("ask", "agent").end()
     head = subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
-    assert [run.revision for run in store.traces.list()] == ["build-7", head]
+    assert [run.revision for run in store.traces.list()] == ["build-8", "build-7", head]
 
 
 awkward_text = st.text(st.sampled_from('aé\0\udc80\n"\\😀'), max_size=8)

@@ -66,6 +66,7 @@ class Agent:
         state = Conversation() if conversation is None else Conversation.load(store, conversation)
         if instructions is not None or conversation is None:
             state.instructions = self._settings.instructions if instructions is None else instructions
+        self._recorder = Recorder(store)
         self._owns_sandbox = sandbox is None
         box = sandbox.aio if isinstance(sandbox, Sandbox) else sandbox
         self._workspace = Workspace(box or AsyncSandbox(isolation=self._settings.isolation), state, store)
@@ -143,7 +144,7 @@ class Agent:
             keys.INSTRUCTIONS: conversation.instructions or None,
             keys.BUDGET: dataclasses.asdict(self._budget),
         }
-        with Recorder(workspace.store).start("ask", "agent", about, tags=self._tags) as root:
+        with self._recorder.start("ask", "agent", about, tags=self._tags) as root:
             loop = Loop(model, guide, workspace, self._budget, root, emit)
             return await loop.run(question, inputs, read_options, self._audit_feedback)
 

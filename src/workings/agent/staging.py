@@ -42,6 +42,10 @@ class Workspace:
                 await self.box.upload(path, name)
             # A sandbox of the caller's own may have been given files directly.
             files = await self.box.files()
+            # The stored conversation may have been deleted since its last turn, and its files with it.
+            known = [file for file in files if conversation.files.get(file.name) == file.sha256]
+            if known:
+                await asyncio.to_thread(self._store_contents, known)
             new = [f for f in files if f.name in inputs or conversation.files.get(f.name) != f.sha256]
             order = {name: place for place, name in enumerate(inputs)}
             new.sort(key=lambda file: order.get(file.name, len(order)))
@@ -78,7 +82,7 @@ class Workspace:
         self.conversation.files = {file.name: file.sha256 for file in files}
 
     def save(self) -> None:
-        if self.conversation.turns:
+        if self.conversation.turns and self.store.settings.store_content:
             self.conversation.save(self.store)
 
     async def _restore(self) -> list[Artifact]:
@@ -111,9 +115,8 @@ class Workspace:
             span.add_artifact(*about, file.open, "input", read_options=options)
 
     def _store_contents(self, files: Sequence[Artifact]) -> None:
-        for file in files:
-            with file.open() as content:
-                self.store.blobs.put(content, file.sha256)
+        for file in files if self.store.settings.store_content else ():
+            self.store.blobs.keep(f"conversation:{self.conversation.id}", file.sha256, file.open)
 
 
 def _names(files: Sequence[Artifact]) -> str:

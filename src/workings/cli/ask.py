@@ -33,7 +33,10 @@ def ask(
                 else None
             )
             if not reply:
-                tell(f'To reply: workings ask --continue {run.conversation_id[:12]} "YOUR REPLY"')
+                later = f'workings ask --continue {run.conversation_id[:12]} "YOUR REPLY"'
+                tell(
+                    f"To reply: {later if desk.can_continue else 'use workings chat, as store_content is off'}"
+                )
                 break
             run = desk.ask(reply)
     if run.status == "failed":

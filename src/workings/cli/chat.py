@@ -43,7 +43,7 @@ def chat(
         try:
             _converse(desk, waiting)
         finally:
-            if (stored := desk.stored()).turns:
+            if desk.can_continue and (stored := desk.stored()).turns:
                 tell(f"To go on later: workings chat --continue {stored.id[:12]}")
 
 

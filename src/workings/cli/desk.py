@@ -46,9 +46,12 @@ class Desk:
             _settings=settings,
         )
         self._store = open_store(settings)
+        self.can_continue = settings.store_content
 
     def stored(self) -> Conversation:
         """The conversation so far."""
+        if not self.can_continue:
+            return self._agent._workspace.conversation
         try:
             return Conversation.load(self._store, self._agent.conversation_id)
         except NotFoundError:  # nothing has been asked yet

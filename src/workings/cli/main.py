@@ -5,7 +5,22 @@ import sys
 
 import typer
 
-from workings.cli import ask, audit, chat, doctor, execute, inspect, traces, workspaces
+from workings.cli import (
+    ask,
+    audit,
+    chat,
+    delete,
+    doctor,
+    execute,
+    export,
+    grade,
+    inspect,
+    replay,
+    review,
+    sql,
+    traces,
+    workspaces,
+)
 from workings.errors import WorkingsError
 
 app = typer.Typer(
@@ -20,8 +35,14 @@ app.command()(chat.chat)
 app.command("exec")(execute.execute)
 app.command()(inspect.inspect)
 app.command()(audit.audit)
+app.command()(grade.grade)
+app.command()(review.review)
+app.command()(replay.replay)
+app.command()(export.export)
 app.command()(traces.traces)
 app.command()(traces.show)
+app.command()(sql.sql)
+app.command()(delete.delete)
 app.command()(workspaces.workspaces)
 app.command()(doctor.doctor)
 

@@ -71,6 +71,8 @@ class TraceView:
         for label, value in self._facts().items():
             if value:
                 self._line((f"{label:<13}", "dim"), one_line(_spelled(value)))
+        if not self._trace.has_content:
+            self._section("No content", "The setting store_content was off, so no text or file was recorded.")
         self._section("Request", root.attributes.get(keys.INPUT))
         self._section("Instructions", root.attributes.get(keys.INSTRUCTIONS))
         self._work()
@@ -140,7 +142,7 @@ class TraceView:
             f"{file_size(own.get(keys.DROPPED_BYTES, 0))} of output was dropped.": own.get(
                 keys.DROPPED_BYTES
             ),
-            "A secret was redacted.": own.get(keys.REDACTED),
+            "A secret or personal data was redacted.": own.get(keys.REDACTED),
             "The variables of earlier steps were lost.": own.get(keys.STATE_KEPT) is False,
         }
         for note in filter(notes.get, notes):

@@ -2,6 +2,8 @@
 
 import re
 import sys
+from collections.abc import Sequence
+from dataclasses import fields
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,10 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from workings.cli.output import JsonFlag, print_json, safe
+from workings.cli.spreadsheet import CsvFlag, check_one_format, print_csv
 from workings.errors import InputError
 
 if TYPE_CHECKING:
     from workings.store import Store
+    from workings.store.traces import TraceSummary
     from workings.trace.records import Trace
 
 _AGE = re.compile(r"(\d+(?:\.\d+)?) ?([smhdw])")
@@ -45,10 +49,12 @@ def traces(
     limit: Annotated[int, typer.Option(min=1, max=1_000_000, help="How many to list.")] = 20,
     after: Annotated[str | None, typer.Option(help="Go on from this trace, the last of a page.")] = None,
     as_json: JsonFlag = False,
+    as_csv: CsvFlag = False,
 ) -> None:
     """List recorded runs, newest first."""
     from workings.store import open_store
 
+    check_one_format(as_json, as_csv)
     if status is not None and status not in _STATUSES:
         raise InputError(f"There is no status {status!r}. Choose from {', '.join(_STATUSES)}.")
     found = open_store().traces.list(
@@ -56,8 +62,8 @@ def traces(
         model=model,
         tags=tag or (),
         flagged=flagged,
-        since=_moment(since, "--since"),
-        until=_moment(until, "--until"),
+        since=moment_of(since, "--since"),
+        until=moment_of(until, "--until"),
         after=after,
         limit=limit + 1,
     )
@@ -65,6 +71,8 @@ def traces(
     if as_json:
         for summary in page:
             print_json(vars(summary) | _times(summary.start, summary.end))
+    elif as_csv:
+        _print_csv(page)
     elif page:
         from workings.cli.trace_view import print_list
 
@@ -107,6 +115,14 @@ def show(
             print("This run made no artifacts.", file=sys.stderr)
 
 
+def _print_csv(page: Sequence["TraceSummary"]) -> None:
+    from workings.store.traces import TraceSummary
+
+    columns = [*(field.name for field in fields(TraceSummary)), "seconds"]
+    rows = [vars(run) | _times(run.start, run.end) | {"tags": ", ".join(run.tags)} for run in page]
+    print_csv(columns, ([row[name] for name in columns] for row in rows))
+
+
 def _as_data(trace: "Trace", store: "Store") -> dict[str, Any]:
     """The transcript format, with the rest of the trace under further keys."""
     from workings.trace.transcript import transcript_of
@@ -132,7 +148,7 @@ def _iso(nanoseconds: int) -> str:
     return datetime.fromtimestamp(nanoseconds / 1e9, UTC).isoformat(timespec="microseconds")
 
 
-def _moment(text: str | None, flag: str) -> int | None:
+def moment_of(text: str | None, flag: str) -> int | None:
     """Nanoseconds since 1970 for an age or an ISO time, which is local unless it names its zone."""
     if text is None:
         return None

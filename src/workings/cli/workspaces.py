@@ -1,23 +1,25 @@
 """`workings workspaces`."""
 
+import sys
 from datetime import datetime
 from typing import Annotated
 
 import typer
 
+from workings.cli.delete import STILL_IN_THE_LOG
 from workings.cli.output import JsonFlag, counted, file_size, one_line, print_json
 
 
 def workspaces(
-    delete: Annotated[str | None, typer.Option(metavar="NAME", help="Forget this workspace.")] = None,
+    delete: Annotated[str | None, typer.Option(metavar="NAME", help="Delete this workspace.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """List the saved workspaces."""
     from workings.store import open_store
 
     saved = open_store().workspaces
-    if delete is not None:
-        saved.delete(delete)
+    if delete is not None and not saved.delete(delete):
+        print(STILL_IN_THE_LOG, file=sys.stderr)
     found = saved.list()
     for workspace in found:
         updated = datetime.fromtimestamp(workspace.updated / 1e9).astimezone()

@@ -13,9 +13,7 @@ def save(settings: Settings, name: str, files: Sequence[Artifact], executable: C
     check_name(name)
     store = open_store(settings)
     for file in files:
-        if not store.blobs.has(file.sha256):
-            with file.open() as content:
-                store.blobs.put(content, file.sha256)
+        store.blobs.keep(f"workspace:{name}", file.sha256, file.open)
     store.workspaces.save(name, [SavedFile(f.name, f.sha256, f.size, f.name in executable) for f in files])
 
 

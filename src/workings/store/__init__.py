@@ -10,6 +10,10 @@ from workings.settings import Settings, load_settings
 if TYPE_CHECKING:
     from workings.store.blobs import Blobs
     from workings.store.conversations import Conversations
+    from workings.store.deletion import Deletion
+    from workings.store.grades import Grades
+    from workings.store.retention import Retention
+    from workings.store.sql import Queries
     from workings.store.traces import Traces
     from workings.store.workspaces import Workspaces
 
@@ -26,6 +30,10 @@ class Store:
     traces: "Traces"
     conversations: "Conversations"
     workspaces: "Workspaces"
+    grades: "Grades"
+    queries: "Queries"
+    deletion: "Deletion"
+    retention: "Retention"
 
 
 def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
@@ -34,6 +42,10 @@ def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
     from workings.store.blobs import Blobs
     from workings.store.conversations import Conversations
     from workings.store.database import open_database
+    from workings.store.deletion import Deletion
+    from workings.store.grades import Grades
+    from workings.store.retention import Retention
+    from workings.store.sql import Queries
     from workings.store.traces import Traces
     from workings.store.workspaces import Workspaces
 
@@ -43,4 +55,18 @@ def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
     database = open_database(Path(settings.home, "store").absolute())
     blobs = Blobs(database, BlobFolder(database.folder / "blobs"), owner)
     shared = (database, blobs, owner)
-    return Store(owner, settings, blobs, Traces(*shared), Conversations(*shared), Workspaces(*shared))
+    traces = Traces(*shared)
+    retention = Retention(database, settings.retention_days)
+    retention.apply()
+    return Store(
+        owner,
+        settings,
+        blobs,
+        traces,
+        Conversations(*shared),
+        Workspaces(*shared),
+        Grades(database, owner),
+        Queries(database, traces, owner),
+        Deletion(*shared),
+        retention,
+    )

@@ -17,7 +17,7 @@ class BlobFolder:
         path = self._root / key
         for folder in reversed(Path(key).parents):
             (self._root / folder).mkdir(mode=0o700, exist_ok=True)
-        descriptor, partial = tempfile.mkstemp(dir=path.parent, suffix=".partial")
+        descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=path.name, suffix=".partial")
         try:
             with open(descriptor, "wb") as file:
                 shutil.copyfileobj(content, file, CHUNK_BYTES)
@@ -29,3 +29,8 @@ class BlobFolder:
 
     def open(self, key: str) -> BinaryIO:
         return (self._root / key).open("rb")
+
+    def delete(self, key: str) -> None:
+        path = self._root / key
+        for file in (path, *path.parent.glob(f"{path.name}*.partial")):  # a killed writer leaves those
+            file.unlink(missing_ok=True)

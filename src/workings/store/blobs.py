@@ -6,6 +6,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import IO, BinaryIO, Protocol
 
 from sqlalchemy import and_, bindparam, delete, select
@@ -17,6 +18,9 @@ from workings.store.schema import blob_holders, blobs
 CHUNK_BYTES = 1 << 20
 _ROW_BYTES = 64 << 10  # up to about here, SQLite is quicker than a file
 _SHA256 = re.compile("[0-9a-f]{64}")
+# Two holders that keep nothing. They are the work that `collect` has left to do, so a crash loses none of it.
+_RELEASED, _TO_UNLINK = "released", "to unlink"
+_BLOBS_A_TRANSACTION = 500
 _THIS_BLOB = (blobs.c.owner == bindparam("owner"), blobs.c.sha256 == bindparam("sha256"))
 _SELECT_SIZE = select(blobs.c.size).where(*_THIS_BLOB)
 _SELECT_CONTENT = select(blobs.c.content).where(*_THIS_BLOB)
@@ -27,12 +31,20 @@ class Readable(Protocol):
 
 
 class BlobBackend(Protocol):
-    """Where large blobs are: a folder, or an object store. Both methods raise OSError."""
+    """Where large blobs are: a folder, or an object store. Its methods raise OSError."""
 
     def write(self, key: str, content: Readable) -> None:
         """All or nothing: if reading the content raises, the key must not appear."""
 
     def open(self, key: str) -> BinaryIO: ...
+
+    def delete(self, key: str) -> None:
+        """A key that is not there is no error."""
+
+
+def owner_folder(owner: str) -> str:
+    """Owners share no files, so deleting one's data cannot touch another's."""
+    return hashlib.sha256(owner.encode()).hexdigest()[:32]
 
 
 class Blobs:
@@ -98,11 +110,11 @@ class Blobs:
         with self.open(sha256) as content:
             return content.read()
 
-    def stage(self, contents: Mapping[str, bytes]) -> list[dict[str, object]]:
+    def stage(self, holder: str, contents: Mapping[str, bytes]) -> list[dict[str, object]]:
         """Sends the large ones to the back end, and gives rows for `hold`. Call it before the write."""
         for sha256, content in contents.items():
             if len(content) > _ROW_BYTES:
-                self.put(content, sha256)
+                self.keep(holder, sha256, partial(io.BytesIO, content))
         return [
             {"owner": self._owner, "sha256": sha256, "size": len(content), "content": content}
             for sha256, content in contents.items()
@@ -118,9 +130,53 @@ class Blobs:
                 rows = [{"owner": self._owner, "holder": holder, "sha256": sha256} for sha256 in hashes]
                 connection.execute(self._database.upsert(blob_holders), rows)
 
-    def release(self, holder: str) -> None:
+    def release(self, *holders: str, but: Collection[str] = ()) -> None:
+        """Lets go of their blobs, apart from those in `but`. `collect` deletes what nothing else holds."""
+        theirs = delete(blob_holders).filter_by(owner=self._owner).where(blob_holders.c.holder.in_(holders))
         with self._database.write() as connection:
-            connection.execute(delete(blob_holders).filter_by(owner=self._owner, holder=holder))
+            held = set(connection.scalars(theirs.returning(blob_holders.c.sha256)))
+            self.hold(_RELEASED, held.difference(but))
+            for holder in holders if but else ():
+                self.hold(holder, but)
+
+    def collect(self) -> None:
+        """Deletes the blobs that were released and that nothing holds.
+
+        A row goes before its file, so a row never outlives its content. Both go inside a write, and `keep`
+        begins with one, so content that is being stored is either held already or stored afresh.
+        """
+        while self._take(_RELEASED, self._delete_rows):
+            pass
+        try:
+            while self._take(_TO_UNLINK, self._delete_files):
+                pass
+        except OSError as error:
+            raise StoreError(f"Cannot delete a file in {self._database.folder}: {error}") from error
+
+    def _take(self, queue: str, act: Callable[[list[str]], None]) -> bool:
+        """Acts on some of the queue's blobs that have no real holder. False once the queue is empty."""
+        holder, sha256 = blob_holders.c.holder, blob_holders.c.sha256
+        mine = blob_holders.c.owner == self._owner
+        some = select(sha256).where(mine, holder == queue).limit(_BLOBS_A_TRANSACTION).correlate(None)
+        take = delete(blob_holders).where(mine, holder == queue, sha256.in_(some)).returning(sha256)
+        with self._database.write() as connection:
+            hashes = set(connection.scalars(take))
+            held = select(sha256).where(mine, sha256.in_(hashes), holder.not_in((_RELEASED, _TO_UNLINK)))
+            act(list(hashes.difference(connection.scalars(held.distinct()))))
+        return bool(hashes)
+
+    def _delete_rows(self, hashes: list[str]) -> None:
+        these = delete(blobs).where(blobs.c.owner == self._owner, blobs.c.sha256.in_(hashes))
+        with self._database.write() as connection:
+            rows = connection.execute(these.returning(blobs.c.sha256, blobs.c.size))
+            self.hold(_TO_UNLINK, set(hashes) - {row.sha256 for row in rows if row.size <= _ROW_BYTES})
+
+    def _delete_files(self, hashes: list[str]) -> None:
+        stored_again = select(blobs.c.sha256).where(blobs.c.owner == self._owner, blobs.c.sha256.in_(hashes))
+        with self._database.write() as connection:
+            for sha256 in set(hashes).difference(connection.scalars(stored_again)):
+                if _SHA256.fullmatch(sha256):
+                    self._backend.delete(self._key(sha256))
 
     def held_by(self, holder: str) -> dict[str, bytes | None]:
         """The holder's blobs in one query, with the content of the small ones."""
@@ -137,8 +193,7 @@ class Blobs:
         return {"owner": self._owner, "sha256": sha256 if _SHA256.fullmatch(sha256) else ""}
 
     def _key(self, sha256: str) -> str:
-        # Owners share no files, so deleting one's data cannot touch another's.
-        return f"{hashlib.sha256(self._owner.encode()).hexdigest()[:32]}/{sha256[:2]}/{sha256}"
+        return f"{owner_folder(self._owner)}/{sha256[:2]}/{sha256}"
 
 
 class _Checked:

@@ -57,8 +57,7 @@ class Conversations:
         row = {"owner": self._owner, "id": conversation_id, "title": ""} | changes
         with self._database.write() as connection:
             connection.execute(self._database.upsert(conversations, tuple(changes)), row)
-            self._blobs.release(f"conversation:{conversation_id}")
-            self._blobs.hold(f"conversation:{conversation_id}", set(blobs))
+            self._blobs.release(f"conversation:{conversation_id}", but=set(blobs))
 
     def load(self, reference: str) -> SavedConversation:
         """The conversation named by its id, the start of its id, or `last`."""

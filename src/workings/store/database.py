@@ -14,13 +14,14 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, Insert, Table, create_engine, event
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, OperationalError
 
 from workings.errors import StoreError
 from workings.store import migrations
 from workings.store.presence import Presence, private_lock
 
 _BUSY_SECONDS = 60
+_REWRITE_BYTES = 1 << 30  # rewriting more could keep other writers waiting past their patience
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -99,6 +100,26 @@ class Database:
                     connection.exec_driver_sql("BEGIN IMMEDIATE")  # its driver begins none before DDL
                 migrations.upgrade(connection)
 
+    def erase(self, rewrite_bytes: int = _REWRITE_BYTES, wait: float = 15) -> bool:
+        """Removes the last copies of deleted rows from the files. False if another user was in the way.
+
+        Deleting zeroes a row, but its older versions are in the log, and a page that it was once moved out
+        of can keep a piece. Only rewriting the database removes those, which is done up to the size given.
+        """
+        with self.write() as connection:
+            run = connection.exec_driver_sql
+            run(f"PRAGMA busy_timeout={wait * 1000:.0f}")
+            try:
+                if (self.folder / "workings.db").stat().st_size <= rewrite_bytes:
+                    run("VACUUM")
+                return not run("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+            except OperationalError as error:
+                if getattr(error.orig, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY:
+                    raise
+                return False
+            finally:
+                run(f"PRAGMA busy_timeout={_BUSY_SECONDS * 1000}")
+
     def pause(self) -> None:
         """Waits for every user, closes every connection, and keeps all out until `resume`."""
         self._write_lock.acquire()
@@ -171,6 +192,7 @@ def _sqlite_engine(path: Path) -> Engine:
         connection.execute("PRAGMA journal_mode=WAL")
         # A commit survives the death of the process. Only a power cut can lose the last ones.
         connection.execute("PRAGMA synchronous=NORMAL")
+        connection.execute("PRAGMA secure_delete=ON")
 
     return engine
 

@@ -33,6 +33,8 @@ traces = Table(
     Column("claims", Integer),
     Column("flagged", Integer),
     Column("writer", Text, nullable=False),  # the process that records it: see presence.py
+    Column("stored_ns", BigInteger, nullable=False, server_default="0"),  # an import is later than its start
+    Index("traces_by_age", "stored_ns"),  # for retention, which covers every owner
     Index("traces_by_time", "owner", "start_ns", "id"),
     Index("traces_by_status", "owner", "status", "start_ns", "id"),
     Index("traces_by_model", "owner", "model", "start_ns", "id"),

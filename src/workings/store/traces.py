@@ -1,6 +1,7 @@
 """Spans, and the one-row summaries that lists of traces are read from."""
 
 import json
+import time
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -20,6 +21,7 @@ _COLUMN_OF = {"start": "start_ns", "end": "end_ns"}
 _SPAN_FIELDS = ("trace_id", "span_id", "parent_id", "name", "kind", "status", "start", "end")
 _SPAN_CHANGES = ("status", "end_ns", "attributes", "events", "moved")
 _UPDATE_SUMMARY = update(traces).where(traces.c.owner == bindparam("who"), traces.c.id == bindparam("which"))
+_CHANGE_NOTHING = _UPDATE_SUMMARY.values(steps=traces.c.steps)  # a write, so no deletion can follow it unseen
 _TAGS_A_QUERY = 500
 
 
@@ -48,13 +50,8 @@ class TraceSummary:
     tags: tuple[str, ...]
 
 
-_SELECT_SUMMARY = select(
-    *(
-        traces.c[_COLUMN_OF.get(f.name, f.name)].label(f.name)
-        for f in fields(TraceSummary)
-        if f.name != "tags"
-    )
-)
+_SUMMARY_FIELDS = tuple(field.name for field in fields(TraceSummary) if field.name != "tags")
+_SELECT_SUMMARY = select(*(traces.c[_COLUMN_OF.get(name, name)].label(name) for name in _SUMMARY_FIELDS))
 
 
 class Traces:
@@ -80,23 +77,31 @@ class Traces:
         """
         packed = Packed(span["attributes"], span["events"], repeating)
         row = _columns({name: span[name] for name in _SPAN_FIELDS}) | packed.columns | {"owner": self._owner}
-        staged = self._blobs.stage(packed.contents)
+        staged = self._blobs.stage(f"trace:{span['trace_id']}", packed.contents)
         with self._database.write() as connection:
-            connection.execute(self._database.upsert(spans, _SPAN_CHANGES), row)
             if span["parent_id"] is None:
                 self._save_root(span["trace_id"], summary)
-            elif summary:
-                which = {"who": self._owner, "which": span["trace_id"]}
-                connection.execute(_UPDATE_SUMMARY, _columns(summary) | which)
+            elif not self._update_summary(span["trace_id"], summary):
+                self._blobs.release(f"trace:{span['trace_id']}")
+                return  # it outlived its root, and the trace was deleted in between
+            connection.execute(self._database.upsert(spans, _SPAN_CHANGES), row)
             if packed.contents or blobs:
                 self._blobs.hold(f"trace:{span['trace_id']}", {*packed.contents, *blobs}, staged)
+
+    def _update_summary(self, trace_id: str, summary: Mapping[str, Any]) -> bool:
+        """Gives whether the trace is there."""
+        which = {"who": self._owner, "which": trace_id}
+        with self._database.write() as connection:
+            statement = _UPDATE_SUMMARY if summary else _CHANGE_NOTHING
+            return bool(connection.execute(statement, _columns(summary) | which).rowcount)
 
     def _save_root(self, trace_id: str, summary: Mapping[str, Any]) -> None:
         changes = _columns(summary)
         tags = changes.pop("tags", ())
         with self._database.write() as connection:
             row = {"owner": self._owner, "id": trace_id, "writer": self._database.presence.writer()}
-            connection.execute(self._database.upsert(traces, tuple(changes)), row | changes)
+            first = {"stored_ns": time.time_ns()}
+            connection.execute(self._database.upsert(traces, tuple(changes)), row | first | changes)
             if tags:
                 shared = {"owner": self._owner, "trace_id": trace_id, "start_ns": summary["start"]}
                 rows = [shared | {"tag": plain(tag)} for tag in tags]
@@ -128,6 +133,12 @@ class Traces:
         """The id of the trace named by its id, the start of its id, or `last`."""
         return str(self._find(reference).id)
 
+    def summary(self, reference: str) -> TraceSummary:
+        self.note_deaths()
+        row = self._find(reference)
+        values = {name: getattr(row, _COLUMN_OF.get(name, name)) for name in _SUMMARY_FIELDS}
+        return TraceSummary(**values, tags=tuple(sorted(self._tags([row.id])[row.id])))
+
     def list(
         self,
         *,
@@ -148,7 +159,7 @@ class Traces:
         """
         if limit is not None and limit < 1:
             raise InputError(f"The limit must be 1 or more, not {limit}.")
-        self._note_deaths()
+        self.note_deaths()
         query = _SELECT_SUMMARY.where(traces.c.owner == self._owner)
         equal = {"status": status, "model": model, "conversation_id": conversation_id, "revision": revision}
         query = query.where(*(traces.c[name] == plain(v) for name, v in equal.items() if v is not None))
@@ -185,7 +196,8 @@ class Traces:
                     found[trace_id].append(tag)
         return found
 
-    def _note_deaths(self) -> None:
+    def note_deaths(self) -> None:
+        """Marks the running traces whose process is gone."""
         running = {"owner": self._owner, "status": "running"}
         with self._database.read() as connection:
             writers = connection.scalars(select(traces.c.writer).filter_by(**running).distinct()).all()

@@ -49,8 +49,8 @@ class Workspaces:
         with self._database.write() as connection:
             row = {"owner": self._owner, "name": name} | changes
             connection.execute(self._database.upsert(workspaces, tuple(changes)), row)
-            self._blobs.release(f"workspace:{name}")
-            self._blobs.hold(f"workspace:{name}", {file.sha256 for file in files})
+            self._blobs.release(f"workspace:{name}", but={file.sha256 for file in files})
+        self._blobs.collect()
 
     def load(self, name: str) -> SavedWorkspace:
         check_name(name)
@@ -62,11 +62,14 @@ class Workspaces:
         """The most recently saved first."""
         return self._select()
 
-    def delete(self, name: str) -> None:
+    def delete(self, name: str) -> bool:
+        """Also deletes the files that nothing else needs. Gives what `Database.erase` does."""
         self.load(name)
         with self._database.write() as connection:
             connection.execute(delete(workspaces).filter_by(owner=self._owner, name=name))
             self._blobs.release(f"workspace:{name}")
+        self._blobs.collect()
+        return self._database.erase()
 
     def _select(self, **where: str) -> Sequence[SavedWorkspace]:
         query = (

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import IO, Any, cast
 
+from workings.store import Store
 from workings.trace.records import Span, Trace
 from workings.trace.transcript import FileRecord, Step, Transcript, transcript_of
 
@@ -20,9 +21,13 @@ class Memory:
     def add_file(self, sha256: str, open_content: Callable[[], IO[bytes]]) -> None:
         self._files[sha256] = open_content
 
-    def transcript(self, answer: str) -> Transcript:
+    def transcript(self, store: Store, answer: str) -> Transcript:
         """The latest turn, as `transcript_of` would read it from a store that kept everything."""
-        turns = [transcript_of(Trace(tuple(spans.values())), answer=answer) for spans in self._turns.values()]
+        turns = [
+            # The conversation may have begun while content was stored. Those turns come with our first.
+            transcript_of(Trace(tuple(spans.values())), None if place else store, answer=answer)
+            for place, spans in enumerate(self._turns.values())
+        ]
         *earlier, latest = turns
         before = [step for turn in earlier for step in (*turn.earlier_steps, *turn.steps)]
         inputs = {file.name: file for turn in turns for file in turn.inputs}
@@ -30,7 +35,7 @@ class Memory:
             latest,
             steps=tuple(map(self._step, latest.steps)),
             earlier_steps=tuple(map(self._step, (*before, *latest.earlier_steps))),
-            earlier_questions=tuple(turn.question for turn in earlier),
+            earlier_questions=(*turns[0].earlier_questions, *(turn.question for turn in earlier)),
             inputs=tuple(map(self._file, inputs.values())),
         )
 
@@ -38,4 +43,4 @@ class Memory:
         return dataclasses.replace(step, artifacts=step.artifacts and tuple(map(self._file, step.artifacts)))
 
     def _file(self, file: FileRecord) -> FileRecord:
-        return dataclasses.replace(file, open=cast(Any, self._files.get(file.sha256)))
+        return dataclasses.replace(file, open=cast(Any, self._files.get(file.sha256, file.open)))

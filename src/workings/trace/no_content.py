@@ -30,6 +30,7 @@ _SET_UP = frozenset(
         *(keys.CALLER_TRACE_ID, keys.CALLER_SPAN_ID, keys.CELL_ID, keys.SANDBOX_ID),
         *(keys.PROVIDER, keys.MODEL, keys.RESPONSE_MODEL, keys.RESPONSE_ID, keys.FINISH_REASONS),
         *(keys.RUNTIME, keys.LIBRARIES, keys.ISOLATION, keys.LIMITS),
+        *(keys.SOURCE_FORMAT, keys.SOURCE_ID, keys.UNRECORDED),
     }
 )
 _OF_A_FILE = ("media_type", "sha256", "size", "role", "kind")
@@ -40,6 +41,8 @@ _NAME = re.compile(r"[\w.-]{1,64}", re.ASCII)
 def without_content(span: Span) -> Span:
     own = span.attributes
     kept = {key: value for key, value in own.items() if _is_kept(key, value)} | {keys.NO_CONTENT: True}
+    if span.kind in ("execution", "edit", "tool"):
+        kept[keys.UNRECORDED] = list(dict.fromkeys([*own.get(keys.UNRECORDED, ()), "output", "files"]))
     if keys.ARTIFACTS in own:
         blank = {"name": "", "stored": False}
         kept[keys.ARTIFACTS] = [_only(file, _OF_A_FILE) | blank for file in own[keys.ARTIFACTS]]

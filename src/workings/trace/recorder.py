@@ -19,6 +19,7 @@ from workings.trace.export import configured_exporter
 from workings.trace.memory import Memory
 from workings.trace.origin import Tags, root_attributes
 from workings.trace.records import Event, Span, SpanKind, SpanStatus, Totals
+from workings.trace.redaction import Redactor
 from workings.trace.storage import save_span, summary_changes
 
 Attributes = Mapping[str, Any]
@@ -54,6 +55,7 @@ class Recorder:
         """
         if parent is not None:
             return parent.child(name, kind, attributes)
+        self.store.retention.apply()  # a server may keep one store open for weeks
         run = _Run(self.store, self._memory if kind == "agent" else None)
         origin = root_attributes(tags, self.store.settings.revision)
         return LiveSpan(run, None, name, kind, {**origin, **(attributes or {})})
@@ -124,6 +126,10 @@ class LiveSpan:
     @property
     def store(self) -> Store:
         return self._run.store
+
+    @property
+    def redactor(self) -> Redactor:
+        return self._run.redactor
 
     @property
     def memory(self) -> Memory | None:

@@ -1,0 +1,135 @@
+"""`workings delete`."""
+
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from workings.cli.output import JsonFlag, console, counted, one_line, print_json
+from workings.cli.traces import moment_of
+from workings.errors import InputError
+
+if TYPE_CHECKING:
+    from workings.store import Store
+    from workings.store.traces import TraceSummary
+
+_LISTED = 10
+_TRACES_A_BATCH = 1000
+STILL_IN_THE_LOG = (
+    "Another process is using the store, so deleted text may still be in its files. "
+    "Run `workings delete --leftovers` when it has finished."
+)
+
+
+def delete(
+    references: Annotated[
+        list[str] | None, typer.Argument(metavar="TRACE", help="An id, its start, or last.")
+    ] = None,
+    tag: Annotated[list[str] | None, typer.Option(help="Runs with this tag. Repeat it to need more.")] = None,
+    older_than: Annotated[
+        str | None, typer.Option(help="Runs that started before this: 30d, 12h, 2025-03-01.")
+    ] = None,
+    conversation: Annotated[
+        str | None, typer.Option(metavar="TRACE", help="Every turn of this trace's conversation.")
+    ] = None,
+    leftovers: Annotated[
+        bool, typer.Option("--leftovers", help="Only finish erasing what was deleted earlier.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List them, and delete nothing.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Delete runs for good, with their grades and the files that nothing else needs."""
+    from workings.store import open_store
+
+    filtered = bool(tag) or older_than is not None or conversation is not None
+    if bool(references) + filtered + leftovers != 1:
+        raise InputError(
+            "Say what to delete: either traces, or any of --tag, --older-than and --conversation."
+        )
+    until = moment_of(older_than, "--older-than")
+    store = open_store()
+    found: Sequence[TraceSummary] = []
+    if references:
+        found = _named(store, references)
+    elif filtered:
+        turns_of = None if conversation is None else _conversation_of(store, conversation)
+        found = store.traces.list(tags=tag or (), until=until, conversation_id=turns_of, limit=None)
+    chosen = [summary for summary in found if summary.status != "running"]
+    running = [summary.id for summary in found if summary.status == "running"]
+    if running:
+        _tell(f"Leaving {counted(len(running), 'trace')} alone: still running.")
+    if dry_run:
+        _list(chosen, as_json)
+        _tell(f"Would delete {counted(len(chosen), 'trace')}.")
+        deleted, erased = [summary.id for summary in chosen], True
+    else:
+        if chosen and filtered and not yes:
+            _confirm(chosen)
+        deleted = _delete(store, [summary.id for summary in chosen])
+        erased = store.deletion.erase() if deleted or leftovers else True
+        _tell(f"Deleted {counted(len(deleted), 'trace')}." + f" {STILL_IN_THE_LOG}" * (not erased))
+    if as_json:
+        print_json({"traces": deleted, "running": running, "dry_run": dry_run})
+    raise typer.Exit(0 if erased else 1)
+
+
+def _named(store: "Store", references: Sequence[str]) -> Sequence["TraceSummary"]:
+    """All are looked up before any is deleted, so a mistake in one deletes nothing."""
+    found = {summary.id: summary for summary in map(store.traces.summary, references)}
+    for summary in found.values():
+        if summary.status == "running":
+            raise InputError(f"The trace {one_line(summary.id)} is still running. Nothing was deleted.")
+    return list(found.values())
+
+
+def _conversation_of(store: "Store", reference: str) -> str:
+    summary = store.traces.summary(reference)
+    if summary.conversation_id is None:
+        raise InputError(f"The trace {one_line(summary.id)} is not part of a conversation.")
+    return summary.conversation_id
+
+
+def _list(chosen: Sequence["TraceSummary"], as_json: bool) -> None:
+    from workings.cli.trace_view import print_list
+
+    if chosen and not as_json:
+        print_list(chosen)
+
+
+def _confirm(chosen: Sequence["TraceSummary"]) -> None:
+    count = counted(len(chosen), "trace")
+    if sys.stdin is None or not sys.stdin.isatty():
+        raise InputError(f"This would delete {count}. Add --yes to do it, or --dry-run to list them.")
+    for summary in chosen[:_LISTED]:
+        _tell(f"  {one_line(summary.id[:10])}  {one_line(summary.question or summary.name, 60)}")
+    if len(chosen) > _LISTED:
+        _tell(f"  and {len(chosen) - _LISTED:,} more")
+    print(f"Delete {count} for good? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise InputError("Nothing was deleted.")
+
+
+def _delete(store: "Store", ids: Sequence[str]) -> list[str]:
+    deleted: list[str] = []
+    unfinished: set[str] = set()
+    with console(stderr=True).status("Deleting") as status:
+        for first in range(0, len(ids) or 1, _TRACES_A_BATCH):
+            done = store.deletion.delete(ids[first : first + _TRACES_A_BATCH])
+            deleted += done.traces
+            unfinished = {*unfinished, *done.unfinished_conversations} - {*done.conversations}
+            status.update(f"Deleted {len(deleted):,} of {len(ids):,}")
+    for conversation in sorted(unfinished)[:_LISTED]:
+        for turn in store.traces.list(conversation_id=conversation, limit=1):
+            _tell(
+                "Other turns of the conversation remain, and may repeat what was deleted. "
+                f"To delete them too: workings delete --conversation {one_line(turn.id[:12])}"
+            )
+    if len(unfinished) > _LISTED:
+        _tell(f"The same goes for {counted(len(unfinished) - _LISTED, 'more conversation')}.")
+    return deleted
+
+
+def _tell(text: str) -> None:
+    print(text, file=sys.stderr)

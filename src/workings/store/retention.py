@@ -1,0 +1,61 @@
+"""Deletes every owner's traces once they have been stored for longer than the setting `retention_days`."""
+
+import logging
+from collections import defaultdict
+from time import monotonic, time_ns
+from weakref import WeakKeyDictionary
+
+from sqlalchemy import select
+
+from workings.errors import ConfigError, StoreError
+from workings.store.blob_folder import BlobFolder
+from workings.store.blobs import Blobs
+from workings.store.database import Database
+from workings.store.deletion import Deletion
+from workings.store.schema import traces
+
+log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_LOOKS = 600
+_DAY_NS = 86_400 * 10**9
+# Nobody asked for this pass, so it must not hold them up for long.
+_REWRITE_BYTES = 32 << 20
+_WAIT_SECONDS = 0.1
+
+
+class Retention:
+    _last_look: WeakKeyDictionary[Database, tuple[float, float]] = WeakKeyDictionary()
+
+    def __init__(self, database: Database, days: float | None) -> None:
+        if days is not None and not 0 < days < float("inf"):
+            raise ConfigError(
+                f"retention_days must be above 0, not {days:g}. Leave it out to keep all traces."
+            )
+        self._database, self._days = database, days
+
+    def apply(self) -> None:
+        """Cheap enough to call before every run: one look at an index, and at most every ten minutes."""
+        if self._days is None:
+            return
+        days, when = self._last_look.get(self._database, (0, 0))
+        if days == self._days and monotonic() - when < _SECONDS_BETWEEN_LOOKS:
+            return
+        self._last_look[self._database] = (self._days, monotonic())
+        try:
+            self._delete_before(int(max(time_ns() - self._days * _DAY_NS, 0)))
+        except StoreError as error:  # the work that was asked for may still be possible
+            log.warning("Traces older than retention_days were not deleted: %s", error)
+
+    def _delete_before(self, cutoff: int) -> None:
+        expired = defaultdict(list)
+        with self._database.read() as connection:
+            for row in connection.execute(
+                select(traces.c.owner, traces.c.id).where(traces.c.stored_ns < cutoff)
+            ):
+                expired[row.owner].append(row.id)
+        deleted = 0
+        for owner, ids in expired.items():
+            blobs = Blobs(self._database, BlobFolder(self._database.folder / "blobs"), owner)
+            deleted += len(Deletion(self._database, blobs, owner).delete(ids).traces)
+        if deleted:
+            self._database.erase(_REWRITE_BYTES, _WAIT_SECONDS)
