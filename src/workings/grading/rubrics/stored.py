@@ -1,0 +1,89 @@
+"""Grades and reviews to and from the store's rows."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from workings.grading.rubrics.grades import Flag, Grade, JudgeUsage, Review, RuleResult
+from workings.store import Store
+from workings.trace.origin import package_version
+from workings.trace.records import Trace
+
+_USAGE = ("model", "input_tokens", "output_tokens", "cost")
+
+
+def save_grade(store: Store, trace: Trace, grade: Grade) -> None:
+    summary = {
+        "rubric": grade.rubric,
+        "verdict": grade.verdict,
+        "package_version": package_version(),
+        "trace_state": _state(trace),
+    }
+    results = [
+        {name: getattr(result, name) for name in ("rule", "description", "verdict", "note")}
+        | {name: getattr(result.usage, name, None) for name in _USAGE}
+        for result in grade.results
+    ]
+    findings = [
+        {
+            "rule": result.rule,
+            "flag_id": flag.id,
+            "message": flag.message,
+            "span_ids": json.dumps(flag.span_ids),
+        }
+        for result in grade.results
+        for flag in result.findings
+    ]
+    store.grades.save(trace.id, grade.version, summary, results, findings)
+
+
+def load_grade(store: Store, trace: Trace, version: str) -> Grade | None:
+    """The grade of that version, unless the trace has grown since."""
+    rows = [row for row in store.grades.list(trace.id, version) if row["trace_state"] == _state(trace)]
+    return _grade(store, rows[0]) if rows else None
+
+
+def latest_grades(store: Store, trace_id: str) -> list[Grade]:
+    """The newest grade by each rubric."""
+    latest = {row["rubric"]: row for row in store.grades.list(trace_id)}
+    return [_grade(store, row) for row in latest.values()]
+
+
+def reviews_of(store: Store, trace_id: str) -> dict[str, Review]:
+    """The decision that holds for each flag."""
+    return {
+        row["flag_id"]: Review(
+            row["decision"],
+            row["note"],
+            row["reviewer"],
+            datetime.fromtimestamp(row["decided_ns"] / 1e9, UTC).isoformat(timespec="seconds"),
+        )
+        for row in store.grades.reviews(trace_id)
+    }
+
+
+def _grade(store: Store, row: Mapping[str, Any]) -> Grade:
+    results, findings = store.grades.details(row["trace_id"], row["version"])
+    loaded = [
+        RuleResult(
+            result["rule"],
+            result["description"],
+            result["verdict"],
+            result["note"],
+            tuple(
+                Flag(found["flag_id"], found["message"], tuple(json.loads(found["span_ids"])))
+                for found in findings
+                if found["rule"] == result["rule"]
+            ),
+            JudgeUsage(*(result[name] for name in _USAGE)) if result["model"] is not None else None,
+        )
+        for result in results
+    ]
+    return Grade(row["trace_id"], row["rubric"], row["version"], tuple(loaded), reused=True)
+
+
+def _state(trace: Trace) -> str:
+    spans = [(span.span_id, span.status, span.end) for span in trace.spans]
+    return hashlib.sha256(json.dumps(spans).encode()).hexdigest()[:16]

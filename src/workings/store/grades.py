@@ -1,0 +1,93 @@
+"""Grades by version, and the decisions that people made on flags."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Select, delete, exists, func, insert, or_, select, tuple_
+
+from workings.errors import NotFoundError
+from workings.store.database import Database, plain
+from workings.store.schema import grade_findings, grade_results, grades, reviews, traces
+
+Rows = Sequence[Mapping[str, Any]]
+_PAGE = 200
+
+
+class Grades:
+    """One owner's grades, as plain rows. `workings.grading.rubrics` turns them into records."""
+
+    def __init__(self, database: Database, owner: str) -> None:
+        self._database, self._owner = database, owner
+
+    def save(
+        self, trace_id: str, version: str, grade: Mapping[str, Any], results: Rows, findings: Rows
+    ) -> None:
+        """Replaces the grade of this version, and leaves those of other versions."""
+        key = {"owner": self._owner, "trace_id": trace_id, "version": version}
+        with self._database.write() as connection:
+            for table in (grades, grade_results, grade_findings):
+                connection.execute(delete(table).filter_by(**key))
+            self._need_trace(connection, trace_id)
+            connection.execute(insert(grades), key | _storable(grade) | {"graded_ns": time.time_ns()})
+            for table, rows in ((grade_results, results), (grade_findings, findings)):
+                if numbered := [key | _storable(row) | {"position": n} for n, row in enumerate(rows)]:
+                    connection.execute(insert(table), numbered)
+
+    def list(self, trace_id: str, version: str | None = None) -> Rows:
+        """Oldest first."""
+        query = select(grades).filter_by(owner=self._owner, trace_id=trace_id).order_by(grades.c.graded_ns)
+        return self._rows(query if version is None else query.filter_by(version=version))
+
+    def details(self, trace_id: str, version: str) -> tuple[Rows, Rows]:
+        """A grade's results and its findings."""
+        key = {"owner": self._owner, "trace_id": trace_id, "version": version}
+        results, findings = (
+            self._rows(select(table).filter_by(**key).order_by(table.c.position))
+            for table in (grade_results, grade_findings)
+        )
+        return results, findings
+
+    def flagged_traces(self, prefix: str = "") -> Iterator[str]:
+        """The ids of traces with a flagged claim or a finding, newest first."""
+        has_finding = exists().where(
+            grade_findings.c.owner == traces.c.owner, grade_findings.c.trace_id == traces.c.id
+        )
+        query = select(traces.c.start_ns, traces.c.id).where(traces.c.owner == self._owner)
+        query = query.where(or_(traces.c.flagged > 0, has_finding))
+        if prefix:
+            query = query.where(traces.c.id.between(plain(prefix), plain(prefix) + "z"))
+        query = page = query.order_by(traces.c.start_ns.desc(), traces.c.id.desc()).limit(_PAGE)
+        while rows := self._rows(page):
+            yield from (row["id"] for row in rows)
+            page = query.where(
+                tuple_(traces.c.start_ns, traces.c.id) < (rows[-1]["start_ns"], rows[-1]["id"])
+            )
+
+    def add_review(self, trace_id: str, flag_id: str, review: Mapping[str, Any]) -> None:
+        key = {"owner": self._owner, "trace_id": trace_id, "flag_id": flag_id}
+        following = (
+            select(func.coalesce(func.max(reviews.c.number), 0) + 1).filter_by(**key).scalar_subquery()
+        )
+        row = key | _storable(review) | {"number": following, "decided_ns": time.time_ns()}
+        with self._database.write() as connection:
+            connection.execute(insert(reviews).values(row))
+            self._need_trace(connection, trace_id)
+
+    def reviews(self, trace_id: str) -> Rows:
+        """Every decision, with each flag's latest after its earlier ones."""
+        query = select(reviews).filter_by(owner=self._owner, trace_id=trace_id)
+        return self._rows(query.order_by(reviews.c.number))
+
+    def _need_trace(self, connection: Connection, trace_id: str) -> None:
+        """Asked after a write, so that the lock is held: nothing may outlive a trace that was just deleted."""
+        if connection.scalar(select(traces.c.id).filter_by(owner=self._owner, id=trace_id)) is None:
+            raise NotFoundError(f"The trace {trace_id} has been deleted.")
+
+    def _rows(self, query: Select[Any]) -> Rows:
+        with self._database.read() as connection:
+            return [dict(row) for row in connection.execute(query).mappings()]
+
+
+def _storable(row: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: plain(value) if isinstance(value, str) else value for name, value in row.items()}
