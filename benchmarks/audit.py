@@ -11,6 +11,7 @@ import argparse
 import json
 import random
 import re
+import statistics
 import time
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -39,6 +40,8 @@ FILE_CLAIMS = (
     "[Download the table](sandbox:/mnt/data/final_table.csv)",
     "The full results are in `final_results.xlsx`.",
 )
+CHANGES = 3
+"""Wrong values tried for each figure."""
 MOST_PAIRS = 12
 """Of one kind in one answer, so that a long list does not outweigh the other answers."""
 
@@ -134,8 +137,9 @@ def other_value(number, chance):
 
 
 def changed_figures(run, results, chance):
-    for number in results:
-        length = "  of one or two digits" if number.is_short else "  of three or more digits"
+    for number in results * CHANGES:
+        is_small = number.is_short and not number.decimals
+        length = "  whole and under 100" if is_small else "  any other"
         yield edited(("changed figure", length), run, (number.start, number.end, other_value(number, chance)))
 
 
@@ -249,7 +253,7 @@ def cpu_seconds(runs):
 
 
 def score_speed(runs):
-    once = min(cpu_seconds(runs) for _ in range(3))
+    once = statistics.median(cpu_seconds(runs) for _ in range(9))
     longer = [replace(run, steps=run.steps * 10, answer="\n\n".join([run.answer] * 10)) for run in runs]
     print(f"{len(runs) / once:,.0f} runs a second of CPU time")
     print(f"Ten times the runs take {cpu_seconds(runs * 10) / once:.1f} times as long")
@@ -264,7 +268,7 @@ def score_faults(runs, path):
         named = [
             claim
             for claim in audit_transcript(by_id[fault["id"]])
-            if claim.text.strip("$\\") in fault["claim"] or fault["claim"] in claim.text
+            if re.search(rf"(?<![\d.]){re.escape(claim.text.lstrip('$'))}(?!\.?\d)", fault["claim"])
         ]
         verdict = "flagged" if any(claim.flagged for claim in named) else "NOT FLAGGED"
         claim = next((claim for claim in named if claim.flagged), named[0] if named else None)

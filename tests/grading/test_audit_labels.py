@@ -141,3 +141,10 @@ def test_a_count_of_listed_names_is_derived():
     assert statuses("There are 3 clubs: Ashby, Brook and Crewe.", step) == {"3": "derived"}
     assert statuses("There are 4 clubs: Ashby, Brook and Crewe.", step) == {"4": "unsupported"}
     assert statuses("There are 3 clubs: Ashby, Brook and Zeal.", step) == {"3": "unsupported"}
+
+
+def test_a_row_may_be_named_by_its_number_in_a_table_aligned_on_the_left():
+    rows = "\n".join(f"{week:<8}{late:<8}{week * 3}" for week, late in enumerate([2, 9, 4, 6, 1, 7], 40))
+    step = printed(f"Week    Late    Orders\n{rows}")
+    assert statuses("In week 42 there were 4 late.", step) == {"42": "computed", "4": "computed"}
+    assert statuses("In week 42 there were 6 late.", step)["6"] == "unsupported"

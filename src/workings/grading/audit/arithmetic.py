@@ -69,6 +69,19 @@ class _Column:
         return words_of(self.cells[0].column) | words_of(self.cells[0].caption)
 
     @cached_property
+    def rows_are(self) -> Words:
+        """Words for what each row is: those above the table, except the names of what it measures."""
+        first = self.cells[0]
+        heading = words_of(" ".join(self.source.lines[max(first.line - 3, 0) : first.line]))
+        titles = (
+            words_of(cell.column)
+            for cell in self.source.cells
+            if cell.line == first.line and not cell.row.startswith(_show(cell.figure.value))
+        )
+        measures = frozenset().union(*(title for title in titles if "id" not in title))
+        return (heading - measures) | words_of(f"{first.caption} row")
+
+    @cached_property
     def is_whole(self) -> bool:
         """False where pandas left rows out."""
         lines = self.source.lines[self.cells[0].line - 1 : self.cells[-1].line]
@@ -181,15 +194,11 @@ class Deriver:
     def _row_count(self, mention: Mention, rows: dict[_Column, list[Cell]]) -> Finding | None:
         """Backs "4 regions" where a table of regions has four rows."""
         figure = mention.figure
-        counted = words_of(" ".join(mention.after.split()[:3]))
+        if not mention.counted:
+            return None
         for column, cells in rows.items():
-            if figure.place == 1 and figure.value == len(column.cells) and column.is_whole:
-                heading = " ".join(
-                    column.source.lines[max(column.cells[0].line - 3, 0) : column.cells[0].line]
-                )
-                if (len(cells) > 1 and counted) or counted & (
-                    column.name | words_of(heading) | words_of("row record entry")
-                ):
+            if figure.value == len(column.cells) and column.is_whole:
+                if len(cells) == len(column.cells) or mention.counted & column.rows_are:
                     shown = f"lines {column.cells[0].line} to {column.cells[-1].line} are {len(column.cells)} rows"
                     return Finding("derived", f"in {column.source.name}, {shown}.", column.source, shown)
         return None

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from workings.grading.audit.evidence import Evidence, Sighting
 from workings.grading.audit.mentions import Mention
+from workings.grading.audit.outputs import Cell
 from workings.grading.audit.units import PERCENT
 from workings.grading.audit.words import LOOSE_WORDS, Words, mentions, words_of
 
@@ -19,7 +20,8 @@ _MOST_RIVALS = 60
 """Looked at for one word. The bound keeps the work linear."""
 _CLEARLY_BETTER = 0.4
 _SHARE = re.compile(r"%|perc|pct|rate|ratio|share|propor|frac|prob|change|growth|margin|accura|distrib", re.I)
-_LAST_WORDS = re.compile(r"((?:[A-Za-z_]+ )?[A-Za-z_]+?)[^\w,.]*(?:\d+,? (?:and |or )?)*$")
+_NAMING = re.compile(r"([A-Za-z_]+)(?: (?i:ids?|no\.|numbers?))?[ #*:=]*(?:\d+,? (?:and |or )?)*$")
+_BOUNDS = words_of("min max")
 _COUNT = words_of("count total size n frequency unique nunique")
 
 
@@ -38,8 +40,8 @@ class ChanceCheck:
         if cell.in_grid and (cell.in_label or "id" in words_of(cell.column)):
             # An index or an id names a row ("cluster 2"), and counts nothing.
             names = words_of(cell.column or f"row index {self._heading(sighting)} {cell.caption}")
-            naming = _LAST_WORDS.search(mention.before[-60:])
-            return not (naming and mentions(words_of(naming[1]), names)) or bool(mention.counted & names)
+            naming = _NAMING.search(mention.before[-60:])
+            return not (naming and mentions(words_of(naming[0]), names))
         if cell.in_label:
             return not mentions(mention.counted or mention.context, sighting.label)
         is_exact = abs(cell.figure.value) == abs(figure.value)
@@ -47,8 +49,9 @@ class ChanceCheck:
             return not is_exact
         if len(figure.digits) > 2:
             return False
-        if not mentions(mention.context, sighting.label):
-            return True
+        is_numbered_row = cell.in_grid and is_exact and _names_row_by_number(mention, cell)
+        if is_numbered_row or not mentions(mention.context, sighting.label):
+            return not is_numbered_row
         is_tiny = len(figure.digits) == 1 and figure.place == 1 and figure.unit is not PERCENT
         if is_tiny and not is_exact and not mention.hedge:
             return "mean" not in mention.context or bool(
@@ -57,7 +60,8 @@ class ChanceCheck:
         is_rescaled = figure.unit is PERCENT and cell.figure.value not in mention.interval
         if cell.in_grid and (is_tiny or is_rescaled) and not _column_is_meant(mention, sighting):
             return True
-        return is_tiny and cell.in_grid and not self._row_is_meant(mention, sighting)
+        is_bound = bool(mention.implied & _BOUNDS)
+        return cell.in_grid and (is_tiny or is_bound) and not self._row_is_meant(mention, sighting)
 
     def better_place(self, mention: Mention, fit: float) -> Sighting | None:
         """A printed number that the figure's words describe clearly better than `fit`, and that it is not."""
@@ -82,7 +86,10 @@ class ChanceCheck:
         if key not in self._extremes:
             values = [other.figure.value for other in column]
             self._extremes[key] = min(values), max(values)
-        return cell.figure.value in self._extremes[key]
+        least, most = self._extremes[key]
+        if mention.implied & _BOUNDS and not sighting.label & _BOUNDS:
+            return cell.figure.value == (least if "min" in mention.implied else most)
+        return cell.figure.value in (least, most)
 
     def _heading(self, sighting: Sighting) -> str:
         """pandas prints the name of an index on a line of its own above the rows."""
@@ -101,11 +108,16 @@ class ChanceCheck:
         return found
 
 
+def _names_row_by_number(mention: Mention, cell: Cell) -> bool:
+    """As "Week 44: 9 issues" does."""
+    return cell.row.isdecimal() and bool(re.search(rf"[A-Za-z] #?{cell.row}\b(?![.,]\d)", mention.before))
+
+
 def _column_is_meant(mention: Mention, sighting: Sighting) -> bool:
     column = words_of(sighting.cell.column)
     if mention.figure.unit is PERCENT and _SHARE.search(f"{sighting.title} {sighting.cell.caption}"):
         return True
-    return not column - _COUNT or mentions(mention.context, column)
+    return not column - _COUNT or mentions(mention.context, column - _COUNT)
 
 
 def _is_named_in_full(mention: Mention, rival: Sighting) -> bool:

@@ -59,6 +59,8 @@ class Source:
 
     @property
     def name(self) -> str:
+        if self.step.tool:
+            return f"the result of {self.step.tool}"
         if self.step.language == "profile":
             return "the profile of the input files"
         return f"step {self.number}" if self.number else "a step of an earlier turn"

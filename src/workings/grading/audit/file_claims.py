@@ -107,7 +107,7 @@ class FileCheck:
         # A name may be put together at run time, so a step that writes its type of file may have written it.
         pattern = re.compile(rf"""(?:[}}'"]|%[sd])\.{re.escape(name.rpartition(".")[2])}\b""")
         makers = naming or [source for source in reversed(sources) if pattern.search(source.step.code)]
-        if unrecorded := next((s for s in makers if s.step.artifacts is None and not s.failed), None):
+        if unrecorded := next((s for s in makers if s.step.lacks_files and not s.failed), None):
             return Finding(
                 "unverifiable", f"the files that {unrecorded.name} made were not recorded.", unrecorded
             )

@@ -36,6 +36,9 @@ _DECIMAL_COMMA = re.compile(r"\d\.\d{3},\d|\d,\d\d? ?[%€]")
 _RESULT = re.compile(r"(?:\\boxed\{|<solution>|\b(?:answer|result|total|sum)(?: is|:)|=|≈)[\s*$]*$", re.I)
 _FINAL = re.compile(r"(?:\\boxed\{|<solution>|\banswer(?: is|:))[\s*$\[]*$", re.I)
 _COUNTED = re.compile(r"\** ((?:(?!(?:and|or|to|of|in|out|for|with|is|was|as|has)\b)[A-Za-z-]+ ?){1,3})")
+_NAME = re.compile(
+    r"\b(?!The|All|Only|These|About|Over|Just|Some|With|In|Of|For)[A-Z][a-z]+ (?:\d+,? (?:and )?)*$"
+)
 _LEAST_IN_WORDS = 13
 """Smaller numbers in words are mostly turns of phrase: "one of", "two reasons"."""
 _IMPLIED = {
@@ -91,13 +94,14 @@ class Mention:
     @cached_property
     def counted(self) -> Words:
         """What a whole number counts: "orders" in "8 late orders"."""
-        noun = _COUNTED.match(self.after) if self.figure.place == 1 and not self.figure.unit else None
+        is_count = self.figure.place == 1 and not self.figure.unit and not _NAME.search(self.before[-40:])
+        noun = _COUNTED.match(self.after) if is_count else None
         return words_of(noun[1] if noun else "")
 
     def fit(self, label: Words) -> float:
         """How well its words describe a label. The nearer a word stands, the more it counts."""
         weights = self._weights
-        return sum(weights[word] for word in sorted(label & weights.keys()))
+        return sum([weights[word] for word in label if word in weights])
 
     @cached_property
     def _weights(self) -> dict[str, float]:

@@ -173,6 +173,7 @@ def _delimited(line: str, separator: str) -> list[str]:
 def _table(run: list[tuple[int, str]], separator: str, caption: str) -> Iterator[Cell]:
     first = run[0][0]
     titles: dict[int, str] = {}
+    left_titles: dict[int, str] = {}
     outer: dict[int, str] = {}
     in_header = True
     for number, line in run:
@@ -182,6 +183,9 @@ def _table(run: list[tuple[int, str]], separator: str, caption: str) -> Iterator
         if (in_header and not any(numeric)) or (number == run[0][0] and indented and len(run) > 1):
             for end, title in _titles(line, fields, separator):
                 titles[end] = f"{titles.get(end, '')} {title}"[-_LONGEST_LABEL:].strip()
+            if separator == " " and len(fields) > 1:
+                # A table printed by hand is often aligned on the left.
+                left_titles = {field.end - len(field.text): field.text for field in fields}
             yield from _in_names(line, number, "", caption, first)
             continue
         in_header = False
@@ -194,7 +198,7 @@ def _table(run: list[tuple[int, str]], separator: str, caption: str) -> Iterator
         ]
         row = _row_name(names, outer, indented)
         for position, field in enumerate(fields):
-            column = titles.get(field.end, "")
+            column = titles.get(field.end) or left_titles.get(field.end - len(field.text), "")
             if not numeric[position]:
                 yield from _in_names(field.text, number, row, caption, first)
                 continue

@@ -25,13 +25,14 @@ _ASSERTS = re.compile(
 )
 _FAILED = re.compile(
     r"\b[1-9]\d* (?:failed|failing|errors? in|errors?,)"
-    r"|^(?:FAILED|FAIL|ERROR:? (?:test|collecting)|--- FAIL|not ok)\b"
-    r"|test result: FAILED|^AssertionError|\bno tests ran\b|^Ran 0 tests"
-    r"|No module named '?pytest|pytest: (?:command )?not found"
+    r"|^(?:FAILED|FAIL|ERROR:? (?:test|collecting)|--- FAIL|not ok)\b|test result: FAILED|^AssertionError"
+    r"|\bno tests ran\b|^Ran 0 tests|No module named '?pytest|pytest: (?:command )?not found"
 )
 _PASSED = re.compile(r"\b[1-9]\d* (?:passed|passing)\b|^(?:OK|PASS|ok)\b|test result: ok")
 _SUMMARY = re.compile(r"\b\d+ (?:passed|failed)\b.* in [\d.]+s|^Ran \d+ tests? in ", re.M)
-_CODE_FILE = r"[\w/.-]+\.(?:py|pyi|[jt]sx?|go|rs|java|rb|c|cc|cpp|h|cs|php|sh|sql|toml|cfg|ini)\b"
+_CODE_FILE = (
+    r"(?<![\w/.-])[\w/.-]{1,200}\.(?:py|pyi|[jt]sx?|go|rs|java|rb|c|cc|cpp|h|cs|php|sh|sql|toml|cfg|ini)\b"
+)
 _EDITS = re.compile(
     rf"\bsed +(?:-\w+ +)*-i|\bgit (?:apply|revert|restore|stash)\b|\bpatch +[-<]|\bapply_patch\b|%%writefile +{_CODE_FILE}"
     rf"|(?:\s>>?|\btee) *['\"]?{_CODE_FILE}|{_CODE_FILE}['\"](?:, *(?:mode=)?['\"][wa]|\)\.write_text)"

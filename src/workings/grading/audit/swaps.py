@@ -1,7 +1,6 @@
 """Notices two figures whose words in the answer each fit the other's label in the output better than their own."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from workings.grading.audit.evidence import Sighting
 from workings.grading.audit.finding import Finding
@@ -15,23 +14,31 @@ _CLEAR_GAIN = 0.4
 """More than a word from elsewhere in the sentence is worth."""
 
 
-@dataclass(frozen=True)
 class _Quoted:
-    index: int
-    mention: Mention
-    places: Sequence[Sighting]
+    def __init__(self, index: int, mention: Mention, places: Sequence[Sighting]) -> None:
+        self.index = index
+        self.mention = mention
+        self.clause = words_of(mention.clause)
+        self.places: dict[Words, Sighting] = {}
+        """By label, the most fitting first."""
+        for place in places:
+            self.places.setdefault(place.label, place)
+        self.best = places[0]
+        self.rivals = list(self.places.items())[:_MOST_PLACES]
+        self.words = frozenset().union(*(label for label, _ in self.rivals))
 
     def gain_from(self, other: "_Quoted") -> float:
         """How much better the other's label would fit. Words that both are given cannot tell them apart."""
-        mention = self.mention
-        shared = words_of(mention.clause) & words_of(other.mention.clause)
-        rivals = (place for place in other.places[:_MOST_PLACES] if self._could_mean(place, shared))
-        theirs = max((mention.fit(place.label - shared) for place in rivals), default=0)
-        return theirs - max(mention.fit(place.label - shared) for place in self.places) if theirs else 0
+        fit, shared = self.mention.fit, self.clause & other.clause
+        own = max(fit(label - shared) for label in self.places)
+        if fit(other.words - shared) <= own:
+            return 0
+        theirs = (fit(label - shared) for label, place in other.rivals if self._could_mean(place, shared))
+        return max(theirs, default=0) - own
 
     def _could_mean(self, place: Sighting, shared: Words) -> bool:
         """Not where the row has a name of its own and the answer does not use it."""
-        row = words_of(place.cell.row) - shared - words_of(self.places[0].cell.row)
+        row = words_of(place.cell.row) - shared - words_of(self.best.cell.row)
         return not row or not row.isdisjoint(self.mention.context)
 
 
@@ -49,7 +56,7 @@ def find_swaps(backed: Sequence[tuple[int, Mention, Sequence[Sighting]]]) -> Ite
 
 
 def _misplaced(quoted: _Quoted, other: _Quoted) -> Finding:
-    own = quoted.places[0]
-    named = max(other.places, key=lambda place: quoted.mention.fit(place.label))
+    own = quoted.best
+    named = max(other.places.values(), key=lambda place: quoted.mention.fit(place.label))
     reason = f'{own.source.name} printed it for "{own.title}", not for "{named.title}".'
     return Finding("misplaced", reason, own.source, own.source.quote(own.cell.line), own.cell.line)

@@ -35,7 +35,7 @@ class TypedFigure:
     def is_parameter(self) -> bool:
         """A setting of the analysis is a round number that something is computed from, or that titles it."""
         before = self.constant.text[max(self.figure.start - 30, 0) : self.figure.start]
-        is_title = self.constant.text.rstrip().endswith(":") and len(self.figure.digits) == 1
+        is_title = self.constant.text.rstrip().endswith((":", "...")) and len(self.figure.digits) <= 2
         if is_title or (self.figure.significant_digits <= 2 and _SETTING.search(before)):
             return True
         most_digits = 2 if self.is_shown else 3
