@@ -14,6 +14,7 @@ from workings.cli import (
     execute,
     export,
     grade,
+    importing,
     inspect,
     replay,
     review,
@@ -38,6 +39,7 @@ app.command()(audit.audit)
 app.command()(grade.grade)
 app.command()(review.review)
 app.command()(replay.replay)
+app.command("import")(importing.import_runs)
 app.command()(export.export)
 app.command()(traces.traces)
 app.command()(traces.show)

@@ -1,0 +1,124 @@
+"""The files that a script needs, and the user's files that stand in for them."""
+
+import hashlib
+import os
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from workings.errors import InputError, LimitError
+from workings.grading.replay.edits import changes_a_file
+from workings.grading.replay.script import WORKDIRS, Action, Input, Script, actions_of, inputs_of, local_name
+from workings.sandbox.names import media_type
+from workings.trace.transcript import FileRecord
+
+_ENDINGS = r"\.(?:[ct]sv|xls[xm]?|jsonl?|ndjson|parquet|txt|dat|db|sqlite3?|zip|pdf|xml)(?:\.gz)?"
+_QUOTED_PATH = re.compile(rf"""(?<=["'])[^"'\n{{}}*:%]{{1,300}}{_ENDINGS}(?=["'])""", re.I)
+_BARE_PATH = re.compile(rf"(?<![\w./:$*-])[\w./-]{{1,300}}{_ENDINGS}(?![\w.])", re.I)
+_WRITES_BEFORE = re.compile(r"(?:\.to_\w+\(|save\w*\(|Writer\(|Workbook\(|>|-o|tee|print\(f?)\s*[\"']?$")
+_WRITES_AFTER = re.compile(r"""["'](?:,\s*(?:mode=)?["'][wax]|\)\.write_)""")
+
+
+def paths_read(script: Script) -> dict[str, str]:
+    """Data files that the code names before it writes them: each one's name, by its path as written."""
+    found: dict[str, str] = {}
+    made: set[str] = set()
+    for action in actions_of(script):
+        code, language = action.step.code, action.step.language
+        made |= {local_name(file.name) for file in action.step.artifacts or ()} | {local_name(action.path)}
+        pattern = {"python": _QUOTED_PATH, "shell": _BARE_PATH}.get(language)
+        for path in pattern.finditer(code) if pattern else ():
+            before = code[max(path.start() - 30, 0) : path.start()]
+            if _WRITES_BEFORE.search(before) or _WRITES_AFTER.match(code, path.end()):
+                made.add(local_name(path[0]))
+            elif local_name(path[0]) not in made and action.step.ok is not False:
+                found[path[0]] = local_name(path[0])
+    return found
+
+
+def with_local_paths(script: Script, folder: str) -> Script:
+    """The script with the paths of the machine that it ran on leading to this folder."""
+    edited = {action.written_path: action.path for action in actions_of(script) if changes_a_file(action)}
+    paths = (paths_read(script) | edited).items()
+    moved = {path: f"{folder}/{name}" for path, name in paths if path.startswith(("/", "../", "~/"))}
+    known = "|".join([*map(re.escape, sorted(moved, key=len, reverse=True)), WORKDIRS])
+    pattern = re.compile(rf"(?<![\w./])(?:{known})(?![\w-])")
+    return tuple(
+        replace(
+            item,
+            step=replace(
+                item.step, code=pattern.sub(lambda path: moved.get(path[0], folder), item.step.code)
+            ),
+        )
+        if isinstance(item, Action)
+        else item
+        for item in script
+    )
+
+
+def read_stand_ins(given: Sequence[str], largest_mb: int) -> list[tuple[str | None, FileRecord]]:
+    """Each `FILE` or `NAME=FILE` as the name, if it has one, and the file."""
+    files = []
+    for text in given:
+        name, _, rest = text.partition("=")
+        named = bool(name and rest) and not os.path.lexists(text)
+        files.append((name if named else None, _record(Path(rest if named else text), largest_mb)))
+    return files
+
+
+def _record(path: Path, largest_mb: int) -> FileRecord:
+    path = Path(os.path.expanduser(path))
+    try:
+        size = path.stat().st_size
+        if not path.is_file():
+            raise InputError(f"--with takes a file, and {path} is not one.")
+        if size > largest_mb << 20:
+            raise LimitError(
+                f"{path} has {size / 2**20:,.1f} MB, and the limit for a file is {largest_mb} MB."
+            )
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    return FileRecord(path.name, media_type(path.name), digest, size, open=lambda: path.open("rb"))
+
+
+def with_stand_ins(
+    script: Script, files: Sequence[tuple[str | None, FileRecord]]
+) -> tuple[Script, list[str]]:
+    """The script with these files in place, and the names of the inputs whose content is known to be new."""
+    recorded = {item.name: item.file for item in inputs_of(script)}
+    names = list(recorded or dict.fromkeys(paths_read(script).values()))
+    chosen: dict[str, FileRecord] = {}
+    for name, file in files:
+        target = _target(name, file, names, listed=bool(recorded), alone=len(files) == 1)
+        if target in chosen:
+            raise InputError(f"Two files stand in for {target}. Say which is which with --with NAME=FILE.")
+        chosen[target] = file
+    new = [
+        n for n, file in chosen.items() if (old := recorded.get(n)) and old.sha256 not in ("", file.sha256)
+    ]
+    added = [Input(name, file) for name, file in chosen.items() if name not in recorded]
+    kept = [
+        replace(item, file=chosen[item.name]) if isinstance(item, Input) and item.name in chosen else item
+        for item in script
+    ]
+    return (*added, *kept), new
+
+
+def _target(name: str | None, file: FileRecord, names: list[str], *, listed: bool, alone: bool) -> str:
+    wanted = local_name(name or file.name)
+    alike = [other for other in names if posixpath.basename(other) == wanted]
+    if wanted in names:
+        return wanted
+    if len(alike) == 1:
+        return alike[0]
+    if name is None and alone and len(names) == 1:
+        return names[0]
+    # Where the inputs were not recorded, the code may work a name out or list the folder.
+    if not listed:
+        return wanted
+    choices = ", ".join(names[:20])
+    raise InputError(f"The run has no input named {wanted}. It has {choices}. Use --with NAME=FILE.")

@@ -1,0 +1,94 @@
+"""Judges the rounds on changed data: did each figure move?"""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from workings.grading.audit import Claim
+from workings.grading.replay.figures import Reader, Reading, same_value
+from workings.grading.replay.results import ClaimResult, Movement, RoundResult
+from workings.grading.replay.runner import Playback
+from workings.grading.replay.script import Script, actions_of, inputs_of
+from workings.grading.replay.steps import failure
+
+ROUNDS = ("values", "rows", "categories", "everything")
+"""What each does is in the guest's `perturbing` package."""
+_ENOUGH = {"values", "rows", "categories"}
+# The rounds keep the layout, so they cannot move a figure that describes it.
+_LAYOUT = re.compile(
+    r"[\s*_`]*(?:\w+ )?(?:columns?|cols|fields?|variables?|features?|sheets?|files?)\b", re.I
+)
+_LAYOUT_BEFORE = re.compile(
+    r"\b(?:columns|fields|variables|features|sheets)[\s*_`]*(?::|is|=)[\s*_`]*$", re.I
+)
+
+
+@dataclass(frozen=True)
+class Round:
+    name: str
+    playback: Playback
+    reader: Reader
+
+
+class Perturbation:
+    def __init__(self, script: Script, baseline: Round, rounds: Sequence[Round]) -> None:
+        self._actions = actions_of(script)
+        self._order = {action.span.span_id: index for index, action in enumerate(self._actions)}
+        self._names = {item.name for item in inputs_of(script)}
+        self._baseline = baseline
+        self._rounds = rounds
+
+    def results(self) -> tuple[RoundResult, ...]:
+        problems = ((each.name, self._problem(each, len(self._actions))) for each in self._rounds)
+        return tuple(RoundResult(name, not problem, problem) for name, problem in problems)
+
+    def judge(self, claim: Claim, result: ClaimResult, answer: str, *, new_data: bool) -> ClaimResult:
+        about_layout = _LAYOUT.match(answer, claim.end) or _LAYOUT_BEFORE.search(answer[: claim.start][-40:])
+        if claim.kind != "number" or claim.status == "given" or about_layout:
+            return result
+        base = self._baseline.reader.read(claim)
+        if base is None or base.now is None:
+            return replace(result, perturbed="inconclusive")
+        if not new_data and not same_value(base.then, base.now):
+            return replace(result, perturbed="inconclusive", reason="It also moves when the data does not.")
+        movement, reason = self._movement(claim, base)
+        return replace(result, perturbed=movement, reason=" ".join(filter(None, (result.reason, reason))))
+
+    def _movement(self, claim: Claim, base: Reading) -> tuple[Movement | None, str]:
+        assert base.now is not None
+        steps = self._order.get(claim.span_id or "", -1) + 1
+        still = set()
+        for each in self._rounds:
+            reading = each.reader.read(claim)
+            if reading is None or reading.now is None or self._breakage(each, steps):
+                continue
+            if not same_value(reading.now, base.now):
+                return "moved", ""
+            if not self._problem(each, steps):
+                still.add(each.name)
+        if base.is_label:
+            return None, ""
+        # Codes, years and counts of gaps are whole and small, and only the last round changes them.
+        may_be_a_code = float(base.now).is_integer() and (abs(base.now) < 100 or 1800 <= base.now <= 2100)
+        if still >= (set(ROUNDS) if may_be_a_code else _ENOUGH):
+            return "unmoved", f"It stayed the same in {len(still)} rounds of changed data."
+        return "inconclusive", "It did not move, but too few rounds got as far as it."
+
+    def _problem(self, each: Round, steps: int) -> str:
+        """Why the round says nothing about what the first so many steps print."""
+        code = "\n".join(action.step.code for action in self._actions[:steps])
+        unchanged = each.playback.unchanged
+        named = [name for name in self._names if posixpath.basename(name) in code]
+        for name in sorted(unchanged):
+            if name in named or not named or unchanged.keys() == self._names:
+                return f"{name} could not be changed. {unchanged[name]}"
+        return self._breakage(each, steps)
+
+    def _breakage(self, each: Round, steps: int) -> str:
+        for action in self._actions[:steps]:
+            before, after = (r.playback.cells[action.span.span_id] for r in (self._baseline, each))
+            if before.ok and not after.ok:
+                step = f"Step {action.number}" if action.number else "A step of an earlier turn"
+                return f"{step} failed on the changed data. {failure(after)}"
+        return ""

@@ -1,0 +1,1 @@
+"""Runs as documents: the notebook, and HTML for reports and pages alike."""

@@ -1,0 +1,56 @@
+"""The templates, and the style that every page shares."""
+
+import base64
+import hashlib
+import re
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import get_lexer_by_name
+
+_LEXERS = {"python": "python", "shell": "bash", "edit": "diff"}
+_LONGEST_COLOURED = 20_000
+# Control codes, and marks that would show text in another order than it runs in.
+_HIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
+
+
+def visible(text: str) -> str:
+    return _HIDDEN.sub(lambda match: ascii(match[0])[1:-1], _COLOUR_CODE.sub("", text))
+
+
+def coloured(code: str, language: str) -> Markup:
+    code = visible(code).strip("\n")
+    if len(code) > _LONGEST_COLOURED:
+        return Markup.escape(code)
+    lexer = get_lexer_by_name(_LEXERS.get(language, "text"))
+    return Markup(highlight(code, lexer, HtmlFormatter(nowrap=True)).rstrip("\n"))
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("workings.render"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: visible(value) if type(value) is str else value,
+    )
+    environment.filters["coloured"] = coloured
+    return environment
+
+
+def render_page(template: str, **values: Any) -> str:
+    """A page that runs no script and loads nothing: only its own style and embedded pictures are allowed."""
+    environment = _environment()
+    style = environment.get_template("style.css").render()
+    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    policy = (
+        f"default-src 'none'; style-src 'sha256-{digest}'; img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    return environment.get_template(template).render(style=Markup(style), policy=policy, **values)
