@@ -77,6 +77,8 @@ def test_versions(workings):
     workings("grade", "--all", *rubric("[{rule: failed_commands, max: 1}]"))
     assert [row["verdict"] for row in grades.list(root.trace_id)] == ["fail", "pass"]
     assert workings("review", "--json").rows == []
+    workings("grade", "--all", *rubric("[failed_commands]"))
+    assert len(workings("review", "--json").rows) == 1 and len(grades.list(root.trace_id)) == 2
 
 
 def test_a_decision_survives_regrading_and_can_be_taken_back(workings):

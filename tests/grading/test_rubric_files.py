@@ -49,6 +49,8 @@ def load(tmp_path):
         ("rules:\n  - rule: policy\n    patterns: ['eval(']", 3, "backslash"),
         ('rules:\n  - rule: policy\n    patterns: ["\\beval"]', 3, "single quotes"),
         ('rules:\n  - rule: policy\n    patterns: ["\\d"]', 3, "single quotes"),
+        ("name:\xa0a\nrules:\n  - policy", 2, "Line 1 has a no-break space"),
+        ("```yaml\nrules: [policy]\n```", 1, "Delete the ```"),
         ("rules:\n\t- policy", 2, "spaces"),
         ("rules:\n  - 'policy\n  - budget\n", 2, "Close the quote"),
         ("rules:\n  - policy\n  - policy", 3, "`name:`"),

@@ -4,10 +4,12 @@ import json
 
 import pytest
 from support.grading import graded, imported, ok, recorded, result_of, rubric_of
+from support.model_hub import write_tiny_llama
 
 from workings.errors import ModelError
-from workings.models import Reply, ScriptedModel, Usage
+from workings.models import Reply, ScriptedModel, Usage, resolve_model
 from workings.models.text import estimate_tokens
+from workings.settings import load_settings
 
 RUN = imported(ok("print(df.a.sum())", "5117"), answer="It is 5117.")
 SPAN = RUN.transcript.steps[0].span_id
@@ -55,6 +57,13 @@ def test_an_unreadable_reply_is_a_grader_error_after_one_more_try(reply):
     result = result_of(RUN, "judge", model)
     assert (result.verdict, result.findings, len(model.requests)) == ("grader_error", (), 2)
     assert result.usage.input_tokens > 0
+
+
+def test_the_grammar_holds_even_a_model_of_random_weights_to_the_schema(tmp_path):
+    weights = write_tiny_llama(tmp_path / "tiny.gguf")
+    model = resolve_model(f"local:{weights}", load_settings(cache=tmp_path, model_threads=1))
+    result = result_of(RUN, "judge", model)
+    assert result.verdict != "grader_error", result.note
 
 
 def test_the_second_try_is_told_why_and_both_are_paid_for():

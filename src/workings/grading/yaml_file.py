@@ -18,6 +18,7 @@ _BYTES = 256 * 1024
 _VALUES = 10_000  # with aliases written out
 _DEPTH = 20
 _TAG = "tag:yaml.org,2002:"
+_ODD_SPACE = re.compile(r"(?:^ *|[:-])\xa0", re.MULTILINE)  # left by pasting from a page
 _SCALARS = ("str", "int", "float", "bool", "null")
 
 
@@ -28,28 +29,28 @@ class _Loader(yaml.SafeLoader):
         self._depth += 1
         if self._depth > _DEPTH:
             problem = f"it is nested more than {_DEPTH} deep"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())  # type: ignore[no-untyped-call]
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
         node = super().compose_node(parent, index)
         self._depth -= 1
         return node
 
 
 # PyYAML follows YAML 1.1, where 1e-3 is text.
-_Loader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver(
     f"{_TAG}float", re.compile(r"^[-+]?[0-9]+(?:\.[0-9]*)?[eE][-+]?[0-9]+$"), list("-+0123456789")
 )
 
 
 def suggestion(word: object, choices: Iterable[str]) -> str:
-    choices = list(choices)
-    if close := difflib.get_close_matches(str(word)[:100].lower(), choices, n=1):
-        return f"Did you mean {close[0]}?"
-    return f"Choose from: {', '.join(choices)}." if choices else "It takes none."
+    spelled = {choice.lower(): choice for choice in choices}
+    if close := difflib.get_close_matches(str(word)[:100].lower(), spelled, n=1):
+        return f"Did you mean {spelled[close[0]]}?"
+    return f"Choose from: {', '.join(spelled.values())}." if spelled else "It takes none."
 
 
 class YamlFile:
     def __init__(self, text: str, name: str) -> None:
-        self.name = name
+        self.name, self._text = name, text
         self._lines: dict[Location, int] = {}
         self._count = 0
         try:
@@ -133,6 +134,11 @@ class YamlFile:
             advice = "Put text with backslashes in single quotes."
         elif r"'\t'" in problem:
             advice = "Indent with spaces, not tabs."
+        elif self._text.lstrip().startswith("```"):
+            advice = "Delete the ``` lines around it."
+        elif (odd := _ODD_SPACE.search(self._text)) is not None:
+            odd_line = self._text.count("\n", 0, odd.start()) + 1
+            advice = f"Line {odd_line} has a no-break space where a plain one belongs."
         else:
             advice = "Check the indentation, and quote text that has any of : [ { # * in it."
         line = mark.line + 1 if mark else 1

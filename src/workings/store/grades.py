@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Select, delete, exists, func, insert, or_, select, tuple_
+from sqlalchemy import Connection, Select, delete, exists, func, insert, or_, select, tuple_, update
 
 from workings.errors import NotFoundError
 from workings.store.database import Database, plain
@@ -33,6 +33,11 @@ class Grades:
             for table, rows in ((grade_results, results), (grade_findings, findings)):
                 if numbered := [key | _storable(row) | {"position": n} for n, row in enumerate(rows)]:
                     connection.execute(insert(table), numbered)
+
+    def make_newest(self, trace_id: str, version: str) -> None:
+        key = {"owner": self._owner, "trace_id": trace_id, "version": version}
+        with self._database.write() as connection:
+            connection.execute(update(grades).filter_by(**key).values(graded_ns=time.time_ns()))
 
     def list(self, trace_id: str, version: str | None = None) -> Rows:
         """Oldest first."""

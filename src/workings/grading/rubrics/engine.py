@@ -12,7 +12,7 @@ from workings.grading.rubrics.grades import Flag, Grade, JudgeUsage, RuleResult,
 from workings.grading.rubrics.judge import Hearing, Judge
 from workings.grading.rubrics.rubric import Rubric, Rule
 from workings.grading.rubrics.run import RecordedRun
-from workings.grading.rubrics.stored import load_grade, reviews_of, save_grade
+from workings.grading.rubrics.stored import load_grade, make_latest, reviews_of, save_grade
 from workings.trace.recorded import Recorded
 
 _FINDINGS = 10_000
@@ -22,8 +22,9 @@ async def grade_run(recorded: Recorded, rubric: Rubric) -> Grade:
     """The grade, with reviews applied. For a stored trace it is stored, and made only once a version."""
     store, trace = recorded.store, recorded.trace
     earlier = store and load_grade(store, trace, rubric.version)
-    if earlier and not earlier.has_errors:
+    if store and earlier and not earlier.has_errors:
         grade = earlier
+        make_latest(store, grade)
     else:
         # Only the rules that had an error run again, so that a judge is not paid twice.
         kept = (

@@ -28,7 +28,7 @@ The verdict is "pass" if the run meets the criterion (the answer is yes), "fail"
 "nothing_recorded" if the record cannot tell. Cite at least one span id from the record."""
 
 _GRAMMAR = r"""
-root ::= "{\"reason\": \"" [^"\\\x00-\x1f]{1,300} "\", \"spans\": [" span (", " span){0,4} "], " verdict "}"
+root ::= "{\"reason\": \"" [^"\\\x00-\x1f]{1,240} "\", \"spans\": [" span (", " span){0,2} "], " verdict "}"
 verdict ::= "\"verdict\": \"" ("pass" | "fail" | "nothing_recorded") "\""
 span ::= """
 

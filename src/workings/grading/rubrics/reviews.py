@@ -9,7 +9,7 @@ from workings.errors import InputError, LimitError, NotFoundError
 from workings.grading.audit import Claim
 from workings.grading.rubrics.grades import Decision, Flag, flag_of
 from workings.grading.rubrics.rules.outcome import ClaimsBacked, claim_finding
-from workings.grading.rubrics.stored import latest_grades, reviews_of
+from workings.grading.rubrics.stored import grades_of, reviews_of
 from workings.store import Store
 from workings.trace import keys
 from workings.trace.redaction import current_redactor
@@ -40,14 +40,14 @@ def all_cases(store: Store) -> Iterator[Case]:
             continue
 
 
-def cases_of(store: Store, reference: str) -> list[Case]:
+def cases_of(store: Store, reference: str, *, superseded: bool = False) -> list[Case]:
     """A trace's flagged claims, and the findings of its newest grade by each rubric."""
     trace = load_trace(store, reference)
     root = trace.root
     question = str(root.attributes.get(keys.INPUT) or "")
     found = [
         (flag, result.rule, result.description)
-        for grade in latest_grades(store, trace.id)
+        for grade in grades_of(store, trace.id, superseded=superseded)
         for result in grade.results
         for flag in result.findings
     ]
@@ -69,7 +69,7 @@ def find_case(store: Store, flag_id: str) -> Case:
     flag_id = flag_id.strip()
     start, dash, _ = flag_id.rpartition("-")
     for trace_id in store.grades.flagged_traces(start) if dash and start else ():
-        for case in cases_of(store, trace_id):
+        for case in cases_of(store, trace_id, superseded=True):
             if case.flag.id == flag_id:
                 return case
     raise NotFoundError(f"There is no flag {flag_id!r:.80}. `workings review` lists them.")

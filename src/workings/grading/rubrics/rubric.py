@@ -16,6 +16,7 @@ from workings.grading.rubrics.rules import BUILT_IN
 from workings.grading.rubrics.user_graders import import_grader
 from workings.grading.yaml_file import Location, YamlFile, suggestion
 from workings.models import Model, ModelInfo, resolve_model
+from workings.store.database import plain
 from workings.trace.origin import package_version
 
 _DEFAULT = Path(__file__).with_name("default.yaml")
@@ -55,7 +56,7 @@ def load_rubric(path: Path | None = None, model: str | Model | None = None) -> R
     path = path or _DEFAULT
     file = YamlFile.read(path)
     entries = _entries(file)
-    name = _name(file, ("name",), file.data.get("name", path.stem))
+    name = _name(file, ("name",), file.data.get("name") or path.stem)
     if model is not None and not any(entry["rule"] == "judge" for entry in entries):
         entries.append({"rule": "judge"})
         name += "+judge"
@@ -93,9 +94,10 @@ def _entries(file: YamlFile) -> list[dict[str, Any]]:
     return entries
 
 
-def _name(file: YamlFile, at: Location, name: object) -> str:
-    if not isinstance(name, str) or not 0 < len(name) <= _NAME_CHARACTERS or not name.isprintable():
-        raise file.error(at, f"a name is one line of up to {_NAME_CHARACTERS} characters. Quote a number.")
+def _name(file: YamlFile, at: Location, given: object) -> str:
+    name = plain(" ".join(str(given).split()))
+    if isinstance(given, list | dict) or not 0 < len(name) <= _NAME_CHARACTERS:
+        raise file.error(at, f"a name is text of 1 to {_NAME_CHARACTERS} characters.")
     return name
 
 

@@ -45,10 +45,18 @@ def load_grade(store: Store, trace: Trace, version: str) -> Grade | None:
     return _grade(store, rows[0]) if rows else None
 
 
-def latest_grades(store: Store, trace_id: str) -> list[Grade]:
-    """The newest grade by each rubric."""
-    latest = {row["rubric"]: row for row in store.grades.list(trace_id)}
-    return [_grade(store, row) for row in latest.values()]
+def make_latest(store: Store, grade: Grade) -> None:
+    """After a return to an earlier version of a rubric, it is that version's flags that wait for review."""
+    versions = [row["version"] for row in store.grades.list(grade.trace_id) if row["rubric"] == grade.rubric]
+    if versions[-1:] != [grade.version]:
+        store.grades.make_newest(grade.trace_id, grade.version)
+
+
+def grades_of(store: Store, trace_id: str, *, superseded: bool = False) -> list[Grade]:
+    """The newest grade by each rubric or, with `superseded`, every grade. Newest first."""
+    rows = store.grades.list(trace_id)
+    latest = {row["rubric"]: row for row in rows}
+    return [_grade(store, row) for row in reversed(rows) if superseded or row is latest[row["rubric"]]]
 
 
 def reviews_of(store: Store, trace_id: str) -> dict[str, Review]:
