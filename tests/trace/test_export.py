@@ -9,8 +9,10 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.sdk.trace import TracerProvider
 from recording import finish, start_program
 
+from workings.store import open_store
 from workings.trace import keys
 from workings.trace.export import configured_exporter, sender
+from workings.trace.recorder import Recorder
 from workings.trace.storage import load_trace
 
 
@@ -51,6 +53,23 @@ def collector(monkeypatch):
 
 def attributes(message):
     return {item.key: getattr(item.value, item.value.WhichOneof("value")) for item in message.attributes}
+
+
+def test_no_content_is_sent_when_none_is_stored(collector, monkeypatch):
+    def sent():
+        with Recorder(open_store()).start("Word.py", "agent", {keys.INPUT: "Word", "Word": 1}) as root:
+            root.child("chat", "model", {keys.INPUT_MESSAGES: ["Word"], keys.INPUT_TOKENS: 12}).end()
+            root.child("GET", "network", {keys.URL: "Word"}).end(ValueError("Word"))
+            root.event("Word", {"Word": "Word"})
+        assert configured_exporter().flush()
+        return b"".join(body for _, body in collector.requests)
+
+    assert b"Word" in sent()
+    collector.requests.clear()
+    monkeypatch.setenv("WORKINGS_STORE_CONTENT", "off")
+    assert b"Word" not in sent()
+    call, request, _ = map(attributes, collector.spans())
+    assert (call[keys.INPUT_TOKENS], request[keys.ERROR_TYPE]) == (12, "ValueError")
 
 
 def test_each_span_arrives_once_complete_and_redacted(collector, recorder, monkeypatch):

@@ -122,6 +122,13 @@ def test_no_view_shows_another_owners_rows_even_through_an_error(store):
         rows(other, oracle)
 
 
+def test_every_table_is_entered_through_its_owner(store):
+    joins = [f"SELECT * FROM traces LEFT JOIN {view.name} v USING (trace_id) ORDER BY 1" for view in VIEWS]
+    plan = rows(store, "EXPLAIN QUERY PLAN " + " UNION ALL ".join(f"SELECT 1 FROM ({j})" for j in joins))
+    entries = [line for *_, line in plan if "sqlite_autoindex" in line]
+    assert len(entries) > len(VIEWS) and [line for line in entries if "(owner=?" not in line] == []
+
+
 @pytest.mark.parametrize(
     "sql",
     [

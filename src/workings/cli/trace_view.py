@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _ID_CHARACTERS = 10
 _LINES, _LINE_CHARACTERS = 40, 500
 _STYLES = {"answered": "green", "ok": "green", "running": "cyan", "needs_input": "cyan"}
+_SOURCE = (keys.SOURCE_FORMAT, keys.SOURCE_ID)
 _RUNTIME = {
     "Runtime": keys.RUNTIME,
     "Isolation": keys.ISOLATION,
@@ -49,10 +50,10 @@ def _row(summary: "TraceSummary") -> dict[str, str]:
         "Id": one_line(summary.id[:_ID_CHARACTERS]),
         "Started": f"{_local(summary.start):%Y-%m-%d %H:%M}",
         "Status": one_line(summary.status),
-        "Took": "-" if summary.end is None else duration((summary.end - summary.start) / 1e9),
+        "Took": "-" if summary.seconds is None else duration(summary.seconds),
         "Model": one_line(summary.model or "-"),
         "Steps": str(summary.steps),
-        "Tokens": f"{summary.input_tokens + summary.output_tokens:,}",
+        "Tokens": f"{summary.input_tokens + summary.output_tokens:,}" if summary.has_usage else "-",
         "Cost": dollars(summary.cost),
         "Flagged": "-" if summary.claims is None else f"{summary.flagged} of {summary.claims}",
         "Question": summary.question or summary.name,
@@ -88,6 +89,7 @@ class TraceView:
     def _facts(self) -> dict[str, Any]:
         root, totals = self._trace.root, self._trace.totals
         took = "" if root.seconds is None else f", took {duration(root.seconds)}"
+        counts = self._trace.has_usage or totals.input_tokens or totals.output_tokens
         usage = (
             f"{counted(totals.model_calls, 'model call')}, {totals.input_tokens:,} tokens in, "
             f"{totals.output_tokens:,} out, cost {dollars(totals.cost)}"
@@ -95,7 +97,8 @@ class TraceView:
         return {
             "Started": f"{_local(root.start):%Y-%m-%d %H:%M:%S}{took}",
             "Model": self._first(keys.MODEL),
-            "Usage": totals.model_calls and usage,
+            "Imported": [root.attributes[key] for key in _SOURCE if key in root.attributes],
+            "Usage": totals.model_calls and (usage if counts else "not recorded"),
             "Conversation": root.attributes.get(keys.CONVERSATION_ID),
             "Tags": root.attributes.get(keys.TAGS),
             "Revision": root.attributes.get(keys.REVISION),
@@ -115,6 +118,9 @@ class TraceView:
             if span.is_step:
                 number += 1
                 self._step(number, span)
+            elif span.kind == "tool":
+                name = one_line(span.attributes.get(keys.TOOL_NAME, span.name))
+                self._section(f"Tool {name}", span.attributes.get(keys.TOOL_RESULT) or error_of(span))
             elif span.kind == "network":
                 request = f"{span.name} {span.attributes.get(keys.URL, '')}"
                 outcome = error_of(span) or span.attributes.get(keys.HTTP_STATUS, "")
@@ -131,11 +137,15 @@ class TraceView:
         self._line(
             (f"Step {number}", "bold"),
             f"  {what}  " if what else "  ",
-            _status(own.get(keys.STATUS, span.status)),
+            ("outcome not recorded", "yellow")
+            if span.lacks("outcome")
+            else _status(own.get(keys.STATUS, span.status)),
             (f"  {_resources(span)}", "dim"),
         )
         self._block(own.get(keys.DIFF if span.kind == "edit" else keys.CODE), "  │ ", "cyan")
         self._block(output_of(span), "  > ")
+        if span.lacks("output"):
+            self._line(("  output not recorded", "dim"))
         for file in files_of(span, "output"):
             self._line((f"  {one_line(file.kind)}: ", "dim"), _file(file))
         notes = {

@@ -70,7 +70,7 @@ def traces(
     page = found[:limit]
     if as_json:
         for summary in page:
-            print_json(vars(summary) | _times(summary.start, summary.end))
+            print_json(_listed(summary))
     elif as_csv:
         _print_csv(page)
     elif page:
@@ -115,25 +115,35 @@ def show(
             print("This run made no artifacts.", file=sys.stderr)
 
 
+def _listed(run: "TraceSummary") -> dict[str, Any]:
+    unknown = {} if run.has_usage else {"input_tokens": None, "output_tokens": None}
+    return vars(run) | _times(run.start, run.end) | {"seconds": run.seconds} | unknown
+
+
 def _print_csv(page: Sequence["TraceSummary"]) -> None:
     from workings.store.traces import TraceSummary
 
     columns = [*(field.name for field in fields(TraceSummary)), "seconds"]
-    rows = [vars(run) | _times(run.start, run.end) | {"tags": ", ".join(run.tags)} for run in page]
+    rows = [_listed(run) | {"tags": ", ".join(run.tags)} for run in page]
     print_csv(columns, ([row[name] for name in columns] for row in rows))
 
 
 def _as_data(trace: "Trace", store: "Store") -> dict[str, Any]:
     """The transcript format, with the rest of the trace under further keys."""
+    from workings.trace import keys
     from workings.trace.transcript import transcript_of
 
     spans = [
         vars(span)
         | _times(span.start, span.end)
+        | {"seconds": span.seconds}
         | {"events": [vars(event) | {"time": _iso(event.time)} for event in span.events]}
         for span in trace.spans
     ]
-    rest = {"status": trace.status, "claims": trace.claims, "usage": trace.totals, "spans": spans}
+    usage = vars(trace.totals)
+    if keys.SOURCE_FORMAT in trace.root.attributes and not trace.has_usage:
+        usage = {name: value if name in ("steps", "model_calls") else None for name, value in usage.items()}
+    rest = {"status": trace.status, "claims": trace.claims, "usage": usage, "spans": spans}
     return vars(transcript_of(trace, store)) | rest
 
 

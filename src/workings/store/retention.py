@@ -22,10 +22,10 @@ _DAY_NS = 86_400 * 10**9
 _REWRITE_BYTES = 32 << 20
 _WAIT_SECONDS = 0.1
 
+_last_look: WeakKeyDictionary[Database, tuple[float, float]] = WeakKeyDictionary()
+
 
 class Retention:
-    _last_look: WeakKeyDictionary[Database, tuple[float, float]] = WeakKeyDictionary()
-
     def __init__(self, database: Database, days: float | None) -> None:
         if days is not None and not 0 < days < float("inf"):
             raise ConfigError(
@@ -37,10 +37,10 @@ class Retention:
         """Cheap enough to call before every run: one look at an index, and at most every ten minutes."""
         if self._days is None:
             return
-        days, when = self._last_look.get(self._database, (0, 0))
+        days, when = _last_look.get(self._database, (0, 0))
         if days == self._days and monotonic() - when < _SECONDS_BETWEEN_LOOKS:
             return
-        self._last_look[self._database] = (self._days, monotonic())
+        _last_look[self._database] = (self._days, monotonic())
         try:
             self._delete_before(int(max(time_ns() - self._days * _DAY_NS, 0)))
         except StoreError as error:  # the work that was asked for may still be possible

@@ -3,7 +3,8 @@
 import json
 import time
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from functools import cache
 from typing import Any
@@ -48,6 +49,16 @@ class TraceSummary:
     """None when the run was not audited."""
     flagged: int | None
     tags: tuple[str, ...]
+
+    @property
+    def seconds(self) -> float | None:
+        """None while it runs, and for an imported run whose record has no times."""
+        return None if self.end in (None, self.start) else ((self.end or 0) - self.start) / 1e9
+
+    @property
+    def has_usage(self) -> bool:
+        """False for an imported run whose record has no token counts."""
+        return bool(self.input_tokens or self.output_tokens) or self.cost is not None
 
 
 _SUMMARY_FIELDS = tuple(field.name for field in fields(TraceSummary) if field.name != "tags")
@@ -106,6 +117,17 @@ class Traces:
                 shared = {"owner": self._owner, "trace_id": trace_id, "start_ns": summary["start"]}
                 rows = [shared | {"tag": plain(tag)} for tag in tags]
                 connection.execute(self._database.upsert(trace_tags), rows)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """What is saved inside is stored together or not at all."""
+        with self._database.write():
+            yield
+
+    def has(self, trace_id: str) -> bool:
+        query = select(traces.c.id).filter_by(owner=self._owner, id=plain(trace_id))
+        with self._database.read() as connection:
+            return connection.scalar(query) is not None
 
     def get(self, trace_id: str) -> list[dict[str, Any]]:
         """A trace's spans, in the order that they started."""

@@ -30,7 +30,7 @@ _SET_UP = frozenset(
         *(keys.CALLER_TRACE_ID, keys.CALLER_SPAN_ID, keys.CELL_ID, keys.SANDBOX_ID),
         *(keys.PROVIDER, keys.MODEL, keys.RESPONSE_MODEL, keys.RESPONSE_ID, keys.FINISH_REASONS),
         *(keys.RUNTIME, keys.LIBRARIES, keys.ISOLATION, keys.LIMITS),
-        *(keys.SOURCE_FORMAT, keys.SOURCE_ID, keys.UNRECORDED),
+        *(keys.SOURCE_FORMAT, keys.SOURCE_ID, keys.UNRECORDED, keys.REPLAY_OF, keys.REPLAY_STATUS),
     }
 )
 _OF_A_FILE = ("media_type", "sha256", "size", "role", "kind")

@@ -41,7 +41,8 @@ _ISSUER = re.compile(
     r"|3[47]\d{13}|3(?:0[0-5]|[68]\d)\d{11}|(?:4\d|62)\d{17}"
 )
 _IBAN = re.compile(rf"{_START}[A-Z]{{2}}[0-9]{{2}}(?=((?: ?[A-Z0-9]){{11,30}}))")
-_INTERNATIONAL = re.compile(r"(?<![\w+)\]])\+[1-9](?:[ .()-]{0,2}[0-9]){7,14}")
+_INTERNATIONAL = re.compile(r"(?<![\w+)\]])\+[1-9](?:(?: ?\(|\) ?|[ .-])?[0-9]){7,14}")
+_MORE_OF_A_FIGURE = re.compile(r"\.?\d|e[+-]\d")
 _AMERICAN = re.compile(
     rf"{_START}(?<!-)(?:1[ .-])?(?:\([2-9]\d\d\) ?\d{{3}}[ .-]|[2-9]\d\d([.-])\d{{3}}\1)\d{{4}}{_END}(?!-\d)"
 )
@@ -120,19 +121,19 @@ def _national_ids(text: str) -> Iterator[Found]:
 
 def _phones(text: str) -> Iterator[Found]:
     for match in _INTERNATIONAL.finditer(text):
-        if re.match(r"\+\d+\.\d+(?![\d.])|\+\d{1,3}(?:[ .]\d{3})+(?![ .-]?\d)(?<=000)", match[0]):
-            continue  # a signed figure
-        ends = [group.end() for group in re.finditer(r"\d+", match[0])]
-        for end in reversed(ends):
-            after = text[match.start() + end : match.start() + end + 1]
-            if end > 8 and not after.isdigit() and _is_phone(match[0][:end]):
-                yield match.start(), match.start() + end, "phone"
-                break
+        # What follows it may look like more of it, so each end of a group is tried.
+        ends = [match.start() + group.end() for group in re.finditer(r"\d+", match[0])]
+        written = [text[match.start() : end] for end in ends if not _MORE_OF_A_FIGURE.match(text, end)]
+        if numbers := list(filter(_is_phone, written)):
+            best = max(numbers, key=lambda n: (phonenumbers.is_valid_number(phonenumbers.parse(n)), len(n)))
+            yield match.start(), match.start() + len(best), "phone"
     yield from ((*match.span(), "phone") for match in _AMERICAN.finditer(text))
     yield from ((*match.span(1), "phone") for match in _CALLED_A_PHONE.finditer(text))
 
 
 def _is_phone(text: str) -> bool:
+    if len(text) < 10:
+        return False
     try:
         number = phonenumbers.parse(text)
     except phonenumbers.NumberParseException:
@@ -140,6 +141,11 @@ def _is_phone(text: str) -> bool:
     # One that is set out in groups need only have a possible length. A bare one could be a signed figure.
     if text[1:].isdigit():
         return len(text) > 10 and phonenumbers.is_valid_number(number)
+    groups = re.findall(r"\d+", text)
+    if groups[0] != str(number.country_code) or ("." in text and (" " in text or len(groups) < 4)):
+        return False
+    if len(groups) == 2 or all(len(group) == 3 for group in groups[1:]):  # two figures, or thousands
+        return not text.endswith("000") and phonenumbers.is_valid_number(number)
     return phonenumbers.is_possible_number_with_reason(number) == phonenumbers.ValidationResult.IS_POSSIBLE
 
 

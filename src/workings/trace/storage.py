@@ -61,7 +61,7 @@ def _root_columns(root: Span) -> dict[str, Any]:
         "kind": root.kind,
         "status": run_status(root),
         "start": root.start,
-        "end": root.end,
+        "end": None if root.lacks("time") else root.end,
         "question": str(attributes.get(keys.INPUT) or attributes.get(keys.CODE) or "")[:_QUESTION_CHARACTERS],
         "tags": attributes.get(keys.TAGS, ()),
     } | {column: str(attributes[key]) for column, key in optional.items() if attributes.get(key)}

@@ -28,6 +28,10 @@ def _lacks(what: str, span: str = "s") -> str:
     return f"""instr(coalesce({_small(keys.UNRECORDED, span)}, ''), '"{what}"')"""
 
 
+def _is_step(span: str) -> str:
+    return f"{span}.kind IN ('execution', 'edit') AND NOT coalesce({_small(keys.INTERNAL, span)}, 0)"
+
+
 def _of_root(sql: str) -> str:
     return f"(SELECT {sql} FROM $spans r WHERE r.trace_id = t.id AND r.parent_id IS NULL)"
 
@@ -59,10 +63,10 @@ _STATUS = f"""CASE
     WHEN s.end_ns IS NULL AND (SELECT status FROM $traces WHERE id = s.trace_id) = 'died' THEN 'died'
     WHEN NOT {_lacks("outcome")} THEN s.status END"""
 _ERROR = (Column("error_type", _whole(keys.ERROR_TYPE)), Column("error", _whole(keys.ERROR_MESSAGE)))
-# Numbered apart from the other columns, so that a query reads long values only if it asks for them.
-_NUMBERED_STEPS = f"""(
-    SELECT trace_id, span_id, row_number() OVER (PARTITION BY trace_id ORDER BY start_ns, span_id) AS step
-    FROM $spans s WHERE kind IN ('execution', 'edit') AND NOT coalesce({_small(keys.INTERNAL)}, 0))"""
+# Not a window function, which would have SQLite read every step's long values for any query.
+_STEP_NUMBER = f"""(
+    SELECT count(*) FROM $spans e WHERE e.trace_id = s.trace_id
+    AND (e.start_ns, e.span_id) <= (s.start_ns, s.span_id) AND {_is_step("e")})"""
 _LAST_AUDIT = f"""s.span_id = (
     SELECT a.span_id FROM $spans a
     WHERE a.trace_id = s.trace_id AND a.kind = 'audit' AND {_whole(keys.CLAIMS, "a")} IS NOT NULL
@@ -88,10 +92,7 @@ VIEWS = (
             Column("trace_id", "t.id"),
             *_own("t", "name", "kind", "status"),
             Column("started_at", _time("t.start_ns")),
-            Column(
-                "seconds",
-                f"CASE WHEN NOT {_of_root(_lacks('time', 'r'))} THEN (t.end_ns - t.start_ns) / 1e9 END",
-            ),
+            Column("seconds", "(t.end_ns - t.start_ns) / 1e9"),
             Column("question", _of_root(_whole(keys.INPUT, "r"))),
             Column("answer", _of_root(_whole(keys.OUTPUT, "r"))),
             *_own("t", "model", "conversation_id", "revision", "steps"),
@@ -107,10 +108,10 @@ VIEWS = (
     View(
         "steps",
         "Each piece of code or edit that a run asked for",
-        f"{_NUMBERED_STEPS} n JOIN $spans s ON {_same('s', 'n', 'trace_id', 'span_id')}",
+        f"$spans s WHERE {_is_step('s')}",
         (
-            *_own("n", "trace_id", "span_id"),
-            Column("step", "n.step", "counted from 1"),
+            *_IDS,
+            Column("step", _STEP_NUMBER, "counted from 1"),
             Column(
                 "language",
                 f"CASE s.kind WHEN 'edit' THEN 'edit' ELSE coalesce({_small(keys.LANGUAGE)}, 'python') END",

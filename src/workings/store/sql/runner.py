@@ -86,9 +86,11 @@ class Guard:
         tables = f"SELECT name FROM {self._secret}.sqlite_master WHERE type IN ('table', 'view')"
         found = [*self.connection.execute(tables), *self.connection.execute("PRAGMA module_list")]
         names = {name for (name,) in found} - {*self._views, *_TABLE_FUNCTIONS}
+        self.connection.execute("PRAGMA writable_schema=ON")  # to use names such as sqlite_dbpage
         for name in names:
-            if not name.startswith("sqlite_"):
-                self.connection.execute(f'CREATE TEMP VIEW "{name}" AS SELECT NULL AS nothing_here WHERE 0')
+            for schema in ("temp", "main"):  # a module such as dbstat can be reached through either
+                self.connection.execute(f'CREATE VIEW {schema}."{name}" AS SELECT NULL AS hidden WHERE 0')
+        self.connection.execute("PRAGMA writable_schema=OFF")
         return names
 
     def _add_views(self, request: dict[str, Any]) -> None:
@@ -99,10 +101,11 @@ class Guard:
         owner = request["owner"].replace("'", "''")
         for table in request["tables"]:
             # Through the key, which starts with the owner. In a scan, a condition of the query could be
-            # tried on another owner's row first, and its error would tell what the row holds.
+            # tried on another owner's row first, and its error would tell what the row holds. Without
+            # the likelihood, SQLite expects an owner to have ten rows, and joins them in quadratic time.
             self.connection.execute(
                 f"CREATE TEMP VIEW {names[table]} AS SELECT * FROM {self._secret}.{table} "
-                f"INDEXED BY sqlite_autoindex_{table}_1 WHERE owner = '{owner}'"
+                f"INDEXED BY sqlite_autoindex_{table}_1 WHERE likelihood(owner = '{owner}', 0.25)"
             )
         for name, sql in self._views.items():
             self.connection.execute(f"CREATE TEMP VIEW {name} AS {Template(sql).safe_substitute(names)}")
