@@ -215,9 +215,9 @@ def test_awkward_text_comes_through_and_is_safe_on_a_terminal(store, run):
     assert run("sql", "SELECT stdout FROM steps").stdout == "stdout\na\ufffdb?\\x1b[2J é\n"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_query_on_stdin_is_read_however_it_was_saved(run, encoding):
-    done = run("sql", "--json", stdin="-- é\r\nSELECT 'é' AS a;\r\n\r\n".encode(encoding))
+@pytest.mark.parametrize(("encoding", "end"), [("utf-8", "\r"), ("utf-8-sig", "\n"), ("utf-16", "\r\n")])
+def test_a_query_on_stdin_is_read_however_it_was_saved(run, encoding, end):
+    done = run("sql", "--json", stdin=f"-- é{end}SELECT 'é' AS a;{end}{end}".encode(encoding))
     assert json.loads(done.stdout) == {"a": "é"}
 
 

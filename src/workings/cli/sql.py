@@ -60,9 +60,10 @@ def _read_query() -> str:
     data = sys.stdin.buffer.read(4 * QUERY_CHARACTERS + 8)  # enough to be refused, in any encoding
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return codecs.getincrementaldecoder("utf-16" if wide else "utf-8-sig")().decode(data)
+        text = codecs.getincrementaldecoder("utf-16" if wide else "utf-8-sig")().decode(data)
     except UnicodeDecodeError as error:
         raise InputError(f"The query is not UTF-8 or UTF-16 text: see byte {error.start + 1}.") from None
+    return text if "\n" in text else text.replace("\r", "\n")  # only a newline ends a comment
 
 
 def _list_views(as_json: bool, as_csv: bool) -> None:
