@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from workings.grading.rubrics import Finding, Grader, NothingRecorded, RecordedRun
+from workings import Finding, Grader, NothingRecorded, RecordedRun
 
 
 @dataclass

@@ -6,9 +6,10 @@ import sys
 import workings
 
 EXPORTS = """
-    Agent Artifact AsyncSandbox Budget Cell CellError Claim ConfigError InputError IsolationError LimitError Limits
-    Model ModelError NotFoundError Run RunUsage Sandbox SandboxError SandboxInfo StoreError WorkingsError
-    Audit audit CapacityError Service ask register_secret
+    Agent Artifact AsyncSandbox Audit Budget Call CapacityError Cell CellError Claim ConfigError Finding
+    Grader InputError IsolationError LimitError Limits Model ModelError NotFoundError NothingRecorded
+    RecordedRun Run RunUsage Sandbox SandboxError SandboxInfo Service StoreError WorkingsError ask audit
+    register_secret
 """
 
 

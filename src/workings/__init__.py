@@ -12,11 +12,14 @@ __all__ = [
     "AsyncSandbox",
     "Audit",
     "Budget",
+    "Call",
     "CapacityError",
     "Cell",
     "CellError",
     "Claim",
     "ConfigError",
+    "Finding",
+    "Grader",
     "InputError",
     "IsolationError",
     "LimitError",
@@ -24,6 +27,8 @@ __all__ = [
     "Model",
     "ModelError",
     "NotFoundError",
+    "NothingRecorded",
+    "RecordedRun",
     "Run",
     "RunUsage",
     "Sandbox",
@@ -53,6 +58,7 @@ if TYPE_CHECKING:
     )
     from workings.grading.audit import Claim
     from workings.grading.auditing import Audit, audit
+    from workings.grading.rubrics import Call, Finding, Grader, NothingRecorded, RecordedRun
     from workings.models import Model
     from workings.sandbox import (
         Artifact,
@@ -67,7 +73,16 @@ if TYPE_CHECKING:
     from workings.trace.redaction import register_secret
 else:
     # Lightest first: a name is imported on first use, so that the command starts quickly.
-    _HOMES = ("errors", "sandbox", "trace.redaction", "models", "grading.audit", "grading.auditing", "agent")
+    _HOMES = (
+        "errors",
+        "sandbox",
+        "trace.redaction",
+        "models",
+        "grading.audit",
+        "grading.auditing",
+        "grading.rubrics",
+        "agent",
+    )
 
     def __getattr__(name: str) -> object:
         if name in __all__:
