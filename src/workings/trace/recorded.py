@@ -59,4 +59,4 @@ class Recorded:
 def from_store(store: Store, reference: str) -> Recorded:
     """The run named by its trace's id, the start of that id, or `last`."""
     trace = load_trace(store, reference)
-    return Recorded(trace.id, trace, store)
+    return Recorded(str(trace.root.attributes.get(keys.SOURCE_ID, trace.id)), trace, store)

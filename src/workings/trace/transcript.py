@@ -54,6 +54,11 @@ class Step:
     tool: str | None = None
     """The name of the tool, where this is the result of one that runs no code. Its language is `profile`."""
 
+    @property
+    def lacks_files(self) -> bool:
+        """May it have made a file that is not among its artifacts?"""
+        return self.artifacts is None or self.more_files
+
 
 @dataclass(frozen=True)
 class Transcript:
@@ -78,6 +83,7 @@ def transcript_of(
     """
     root = trace.root.attributes
     turns = earlier_turns(store, trace) if store and keys.SOURCE_FORMAT not in root else []
+    turns = [turn for turn in turns if keys.SOURCE_FORMAT not in turn.root.attributes]
     files = store or contents
     earlier = [_carried_step(step, files) for step in root.get(keys.EARLIER_STEPS, ())]
     for turn in turns:

@@ -77,7 +77,7 @@ class _Trajectory:
             if step.get("is_copied_context"):
                 usage = Usage(0, 0, cost=0)  # paid for in the trajectory that it was copied from
             run.model_call(step.get("model_name") or self._model, usage)
-        calls = {}
+        calls, run.said = {}, []
         for number, call in enumerate(objects(step, "tool_calls")):
             call_id = text_of(call.get("tool_call_id")) or str(number)
             calls[call_id] = start_call(run, call.get("function_name"), call.get("arguments"), call_id)

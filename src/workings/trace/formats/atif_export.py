@@ -29,8 +29,8 @@ def to_atif(recorded: Recorded) -> dict[str, Any]:
                 steps.append(_step(span, "agent", "") | {"llm_call_count": 0})
             _add_call(steps[-1], span, evidence.get(span.span_id))
     if len(steps) == 1 or "tool_calls" in steps[-1]:
-        steps.append({"source": "agent", "llm_call_count": 0} | _time(root, root.end))
-    steps[-1]["message"] = transcript.answer
+        steps.append({"source": "agent", "llm_call_count": 0})
+    steps[-1] |= {"message": transcript.answer} | _time(root, root.end)
 
     agent = {
         "name": text_of(get(root.attributes, keys.AGENT_NAME) or recorded.format) or "workings",

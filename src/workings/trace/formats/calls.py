@@ -6,7 +6,7 @@ from typing import Any
 
 from workings.trace import keys
 from workings.trace.formats.builder import Builder, Draft
-from workings.trace.formats.fields import Data, get, parsed, text_of
+from workings.trace.formats.fields import Data, bounded, get, parsed, text_of
 
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PYTHON = {"python", "ipython", "py", "jupyter", "repl", "interpreter", "notebook"}
@@ -27,7 +27,7 @@ _EXIT_FIELDS = ("exit_code", "return_code", "returncode")
 
 
 def start_call(run: Builder, name: Any, arguments: Any, call_id: Any = None) -> Draft:
-    name, arguments = text_of(name) or "tool", parsed(arguments)
+    name, arguments = text_of(name) or "tool", bounded(parsed(arguments))
     named = {keys.TOOL_NAME: name}
     if edit := _edit(name, arguments):
         return run.call(name, "edit", named | edit, call_id)
@@ -35,11 +35,12 @@ def start_call(run: Builder, name: Any, arguments: Any, call_id: Any = None) -> 
         draft = run.code(*runnable, call_id)
         draft.set(named)
         return draft
+    said = "\n\n".join(run.said)
+    draft = run.call(name, "tool", named | {keys.TOOL_ARGUMENTS: arguments}, call_id)
     if name in _ANSWERING:
-        # What comes back is the model's own words, so it must not become evidence.
-        run.say(text_of(get(arguments, "answer", "message", "result", "text") or arguments or None))
-        return run.add(name, "tool", named | {keys.TOOL_ARGUMENTS: arguments})
-    return run.call(name, "tool", named | {keys.TOOL_ARGUMENTS: arguments}, call_id)
+        draft.ok = draft.has_output = True
+        run.say(text_of(get(arguments, "answer", "message", "result", "text") or arguments or None) or said)
+    return draft
 
 
 def _code(name: str, arguments: Any) -> tuple[str, str] | None:
@@ -81,7 +82,7 @@ def _edit(name: str, arguments: Any) -> dict[str, Any] | None:
 
 def finish_call(run: Builder, draft: Draft | None, result: Any, failed: Any = None) -> None:
     """`failed` is what the source says beside the result, if it says anything."""
-    if draft is None:
+    if draft is None or draft.name in _ANSWERING:  # the echo of the model's own words is no evidence
         return
     ok = not failed if isinstance(failed, bool) else None
     if result is None:

@@ -11,12 +11,12 @@ from typing import Any, TextIO
 
 MAX_RECORD = 128 << 20
 """Characters in one line, or in a file that has to be read whole."""
-_MAX_BAD_START = 100  # so many unreadable lines before any readable one: it is another kind of file
+_MAX_BAD = 100  # so many unreadable lines at the start, or broken documents: it is another kind of file
 
 _TOO_LARGE = f"it is past the limit of {MAX_RECORD >> 20} MB for one record"
 _EVENT_FIELD = re.compile(r"(?:event|id|retry)?:")
 _RECORD_START = re.compile(r"^[{\[]", re.MULTILINE)
-_CONTENT = re.compile(r"[^\s\ufeff]")
+_CONTENT = re.compile(r"[^\s\ufeff,\]]")  # what parts the runs of a broken array is passed over
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -52,11 +52,12 @@ def decoded(stream: "io.BufferedReader[Any]") -> TextIO:
 def documents(text: TextIO, source: str) -> Iterator[Document | BadRecord]:
     """Lines are streamed. Only a document that is spread over lines is read whole."""
     lines = _lines(text)
-    good = bad = 0
+    held: list[Document | BadRecord] = []  # until a line shows that this is JSON at all
+    is_json = False
     for number, line in lines:
         if len(line) > MAX_RECORD:
-            yield BadRecord(source, number, f"{_TOO_LARGE}, so reading stopped")
-            return
+            held.append(BadRecord(source, number, f"{_TOO_LARGE}, so reading stopped"))
+            break
         content = line.strip().lstrip("\ufeff")
         if content.startswith("data:"):
             content = content[5:].lstrip()
@@ -67,17 +68,21 @@ def documents(text: TextIO, source: str) -> Iterator[Document | BadRecord]:
         try:
             value = _DECODER.decode(content)
         except (ValueError, RecursionError) as error:
-            if _opens_document(content, error, first=not good + bad):
+            if _opens_document(content, error, first=not (is_json or held)):
+                yield from held
                 yield from _whole(chain([(number, line)], lines), number, source)
                 return
-            yield BadRecord(source, number, _reason(error))
-            bad += 1
-            if not good and bad == _MAX_BAD_START:
-                yield BadRecord(source, None, "it is not JSON, so reading stopped")
+            held.append(BadRecord(source, number, _reason(error)))
+            if not is_json and len(held) == _MAX_BAD:
+                yield BadRecord(source, held[0].line, "it is not JSON, nor are the lines after it")
                 return
         else:
-            good += 1
-            yield Document(number, value)
+            is_json = True
+            held.append(Document(number, value))
+        if is_json:
+            yield from held
+            held.clear()
+    yield from held
 
 
 def _lines(text: TextIO) -> Iterator[Line]:
@@ -108,20 +113,21 @@ def _whole(lines: Iterator[Line], number: int, source: str) -> Iterator[Document
             return
     text = "".join(parts)
     del parts
-    counted = end = 0
+    counted = end = bad = 0
     while found := _CONTENT.search(text, end):
         start = found.start()
         number, counted = number + text.count("\n", counted, start), start
         try:
             value, end = _DECODER.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
-            broken = max(start, error.pos - 1) if isinstance(error, json.JSONDecodeError) else start
-            lines_read = text.count("\n", start, broken + 1)
-            # A line that was cut short is found out only on the next one, which may be sound.
-            after = _RECORD_START.search(text, max(start + 1, text.rfind("\n", start, broken + 1)))
-            cut_short = after is not None and after.start() <= broken + 1
-            yield BadRecord(source, number + (0 if cut_short else lines_read), _reason(error))
+            after = _RECORD_START.search(text, start + 1)
             end = after.start() if after else len(text)
+            # A line that was cut short is found out only on a later one, which may be sound.
+            broken = error.pos if isinstance(error, json.JSONDecodeError) and error.pos < end else start
+            yield BadRecord(source, number + text.count("\n", start, broken), _reason(error))
+            if (bad := bad + 1) == _MAX_BAD:
+                yield BadRecord(source, number, "so much of it is not JSON that reading stopped")
+                return
         else:
             yield Document(number, value)
 

@@ -9,10 +9,11 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
-from workings.errors import InputError
+from workings.errors import InputError, LimitError
 
 Data = Mapping[str, Any]
 
+MAX_DEPTH = 100
 _LATEST = (1 << 63) - (1 << 40)  # the store keeps nanoseconds in 64 bits
 _SNAKE = re.compile(r"_([a-z])")
 _JSON_NAMES = {dict: "an object", list: "a list", str: "text", bool: "true or false", type(None): "null"}
@@ -76,6 +77,20 @@ def parsed(value: Any) -> Any:
         except (ValueError, RecursionError):
             pass
     return value
+
+
+def bounded(value: Any) -> Any:
+    """Data that is kept as it came, and so must be shallow enough for whatever walks it later."""
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        inside = (
+            item.values() if isinstance(item, dict) else item
+            for item in level
+            if isinstance(item, dict | list)
+        )
+        if not (level := [member for members in inside for member in members]):
+            return value
+    raise LimitError(f"it is nested more than {MAX_DEPTH} deep")
 
 
 def count(value: Any) -> int | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from workings.errors import InputError
-from workings.trace.formats.fields import Data, from_base64, get, is_time, objects, text_of
+from workings.trace.formats.fields import Data, bounded, from_base64, get, is_time, objects, text_of
 from workings.trace.records import Event
 
 _HEX = re.compile(r"[0-9a-fA-F]+")
@@ -106,7 +106,7 @@ def _integer(value: Any) -> Any:
 
 def _pairs(data: Any, name: str) -> dict[str, Any]:
     pairs = ((text_of(pair.get("key")), _value(pair.get("value"))) for pair in objects(data, name))
-    return {key: value for key, value in pairs if value is not None}
+    return {key: bounded(value) for key, value in pairs if value is not None}
 
 
 def _value(value: Any) -> Any:

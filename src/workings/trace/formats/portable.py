@@ -7,7 +7,7 @@ from typing import Any
 from workings.errors import InputError, WorkingsError
 from workings.trace import keys
 from workings.trace.formats.builder import Builder
-from workings.trace.formats.fields import count, dollars, from_base64, objects, parsed, text_of
+from workings.trace.formats.fields import bounded, count, dollars, from_base64, objects, parsed, text_of
 from workings.trace.recorded import Recorded
 from workings.trace.transcript import FileRecord, Step, transcript_of
 
@@ -39,6 +39,16 @@ def context_of(recorded: Recorded, *, profiles: bool = False) -> dict[str, Any]:
     return {key: value for key, value in found.items() if value}
 
 
+def context_after(turn: Recorded) -> dict[str, Any]:
+    """Root attributes for the turn that follows this one."""
+    whole = turn.transcript
+    return {
+        keys.EARLIER_QUESTIONS: [*whole.earlier_questions, whole.question],
+        keys.EARLIER_STEPS: [_step_data(step) for step in (*whole.earlier_steps, *whole.steps)],
+        keys.ARTIFACTS: [file_data(file, "input") for file in whole.inputs] or None,
+    }
+
+
 def _step_data(step: Step) -> dict[str, Any]:
     files = None if step.artifacts is None else [file_data(file, "output") for file in step.artifacts]
     return vars(step) | {"artifacts": files}
@@ -66,7 +76,7 @@ def carried_files(recorded: Recorded) -> dict[str, str]:
 
 def restored(run: Builder, attributes: Any) -> dict[str, Any]:
     """Anyone may have written these, so each that we compute with is brought to its shape."""
-    found = dict(attributes) if isinstance(attributes, dict) else {}
+    found = dict(bounded(attributes)) if isinstance(attributes, dict) else {}
     if isinstance(files := parsed(found.pop(FILES, None)), dict):
         contents = (from_base64(data) or b"" for data in files.values())
         run.contents |= {hashlib.sha256(content).hexdigest(): content for content in contents}
@@ -77,7 +87,7 @@ def restored(run: Builder, attributes: Any) -> dict[str, Any]:
         keys.NETWORK,
         keys.TOOL_ARGUMENTS,
     }:
-        value = found[key] = parsed(found[key])
+        value = found[key] = bounded(parsed(found[key]))
         if key in _LISTS_OF_TEXT:
             found[key] = [text_of(item) for item in (value if isinstance(value, list) else [value])]
         elif (key in _OBJECTS and not isinstance(value, dict)) or (

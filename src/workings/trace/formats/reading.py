@@ -14,11 +14,10 @@ from typing import Any, cast
 from workings.errors import InputError, LimitError
 from workings.trace.formats import atif, chat, notebooks, otlp, otlp_wire, transcripts
 from workings.trace.formats.documents import MAX_RECORD, BadRecord, Document, decoded, documents
-from workings.trace.formats.fields import Data, described, get, text_of
+from workings.trace.formats.fields import MAX_DEPTH, Data, described, get, text_of
 from workings.trace.formats.streams import joined
 from workings.trace.recorded import Recorded
 
-_MAX_DEPTH = 100
 _REPLY_FIELDS = ("response", "body", "result", "message", "completion", "events", "chunks")
 _KNOWN = "a transcript, a provider's response, a list of chat messages, OTLP, ATIF or a notebook"
 
@@ -59,8 +58,8 @@ def read_object(value: object) -> list[Recorded]:
 
 def _plain(value: Any, depth: int) -> Any:
     """JSON data for what an SDK gave."""
-    if depth > _MAX_DEPTH:
-        raise LimitError(f"This cannot be read as a run: it is nested more than {_MAX_DEPTH} deep.")
+    if depth > MAX_DEPTH:
+        raise LimitError(f"This cannot be read as a run: it is nested more than {MAX_DEPTH} deep.")
     if isinstance(value, Enum):
         return _plain(value.value, depth + 1)
     if value is None or isinstance(value, str | int | float):
@@ -125,7 +124,7 @@ def _runs(items: Iterable[Document | BadRecord], source: str) -> Iterator[Item]:
         else:
             yield from attempt(item.line, "", partial(read, item))
     for line, trace in spans.traces():
-        yield from attempt(line, "", partial(otlp.read, trace))
+        yield from attempt(line, "", partial(spans.read, trace))
 
 
 def _with_requests(items: Iterable[Document | BadRecord]) -> Iterator[Document | BadRecord]:

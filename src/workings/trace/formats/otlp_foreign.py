@@ -1,0 +1,142 @@
+"""Reads a trace that another tool's instrumentation recorded."""
+
+from typing import Any
+
+from workings.trace import keys
+from workings.trace.formats import chat, vocabularies
+from workings.trace.formats.builder import Builder, Draft
+from workings.trace.formats.calls import finish_call, start_call
+from workings.trace.formats.fields import get, parsed, text_of
+from workings.trace.formats.otlp_wire import WireSpan
+from workings.trace.records import SpanKind
+
+
+def placed(draft: Draft, span: WireSpan) -> Draft:
+    draft.start, draft.end, draft.span_id = span.start, span.end, span.span_id
+    return draft
+
+
+class ForeignTrace:
+    """Keeps the spans of agents, models and tools. Each goes under the nearest one above it that is kept."""
+
+    def __init__(self, run: Builder, tree: list[WireSpan], tops: list[WireSpan]) -> None:
+        self._run, self._tree, self._tops = run, tree, tops
+        self._kinds: dict[WireSpan, SpanKind] = {}
+        self._above: dict[str | None, WireSpan | None] = {}
+        self._parents: dict[WireSpan, WireSpan | None] = {}
+        for span in tree:
+            for event in span.events:  # newer instrumentations put the messages in an event
+                if event.name.startswith("gen_ai."):
+                    span.attributes = dict(event.attributes) | span.attributes
+            kind, above = vocabularies.kind_of(span.attributes), self._above.get(span.parent_id)
+            self._above[span.span_id] = span if kind else above
+            if kind:
+                self._kinds[span], self._parents[span] = kind, above
+
+    def read(self) -> None:
+        run, top = self._run, self._tops[0]
+        kept = sorted(self._without_repeats(), key=lambda span: (span.start or 0, span.span_id))
+        drafts = {span: placed(self._draft(span), span) for span in kept}
+        for span, draft in drafts.items():
+            parent = self._parents[span]
+            while parent and (parent not in drafts or self._kinds[parent] == "model"):
+                parent = self._parents[parent]
+            draft.parent = drafts[parent] if parent and self._kinds[parent] == "agent" else None
+        models = [span for span in kept if self._kinds[span] == "model"]
+        if models:
+            self._read_messages(max(models, key=lambda span: span.end or 0))
+        if not any(vocabularies.has_usage(span.attributes) for span in models):
+            counting = (span for span in self._tree if vocabularies.has_usage(span.attributes))
+            if (outermost := next(counting, None)) and self._kinds.get(outermost) == "agent":
+                run.count_rest(vocabularies.usage_of(outermost.attributes))
+        self._read_request()
+        run.root.name = top.name
+        if top.failed:
+            run.fail(top.message or "the root span failed")
+
+    def _without_repeats(self) -> list[WireSpan]:
+        """A framework and the SDK under it each record the same call. The innermost span is kept."""
+        wrappers: dict[WireSpan, list[WireSpan]] = {}
+        for span, above in self._parents.items():
+            if above and self._kinds[span] == self._kinds[above] != "agent":
+                names = (vocabularies.tool_name(s.attributes) for s in (span, above))
+                if self._kinds[span] == "model" or next(names) == next(names):
+                    wrappers.setdefault(above, []).append(span)
+        for outer, inner in wrappers.items():
+            if len(inner) == 1 or not any(vocabularies.has_usage(span.attributes) for span in inner):
+                inner[-1].attributes = outer.attributes | inner[-1].attributes
+        kept: dict[Any, WireSpan] = {}
+        for span in self._kinds:
+            if span not in wrappers:
+                reply = text_of(span.attributes.get(keys.RESPONSE_ID)) if self._kinds[span] == "model" else ""
+                kept.setdefault((reply, str(vocabularies.usage_of(span.attributes))) if reply else span, span)
+        return list(kept.values())
+
+    def _draft(self, span: WireSpan) -> Draft:
+        run, attributes, kind = self._run, span.attributes, self._kinds[span]
+        if kind == "tool":
+            name = vocabularies.tool_name(attributes) or span.name.removeprefix("execute_tool ")
+            draft = start_call(run, name, *vocabularies.tool_call(attributes))
+            if not draft.has_output:
+                finish_call(run, draft, vocabularies.tool_result(attributes), span.failed or None)
+        elif kind == "model":
+            usage = vocabularies.usage_of(attributes)
+            draft = run.model_call(
+                vocabularies.model_of(attributes), usage, vocabularies.provider_of(attributes)
+            )
+        else:
+            draft = run.add(span.name, "agent", {keys.AGENT_NAME: attributes.get(keys.AGENT_NAME)})
+        if span.failed:
+            draft.ok = False
+            draft.set(
+                {keys.ERROR_MESSAGE: span.message or None, keys.ERROR_TYPE: attributes.get(keys.ERROR_TYPE)}
+            )
+        return draft
+
+    def _read_messages(self, last_call: WireSpan) -> None:
+        """The last call saw the whole conversation, with the calls and results that have no span."""
+        run, told = self._run, Builder("otlp", None)
+        chat.read_messages(told, vocabularies.messages_of(last_call.attributes))
+        run.questions, run.said = told.questions, told.said or run.said
+        run.contents |= told.contents
+        spanned: dict[str, list[Draft]] = {}
+        for draft in run.drafts:
+            if keys.TOOL_NAME in draft.attributes:
+                known = get(draft.attributes, keys.TOOL_CALL_ID, keys.TOOL_NAME)
+                spanned.setdefault(text_of(known), []).append(draft)
+        unspanned = []
+        for call in reversed(told.drafts):
+            names = (text_of(call.attributes.get(key)) for key in (keys.TOOL_CALL_ID, keys.TOOL_NAME))
+            draft = next((spanned[name].pop() for name in names if spanned.get(name)), None)
+            if draft is None:
+                unspanned.append(call)
+            elif not draft.has_output and call.has_output:
+                draft.attributes |= call.attributes
+                draft.name, draft.kind, draft.has_output = call.name, call.kind, True
+                draft.ok = draft.ok is not False and call.ok
+        run.drafts[:0] = reversed(unspanned)
+
+    def _read_request(self) -> None:
+        """The outermost span that states the question or the answer in plain text is believed first."""
+        run = self._run
+        outer = [span for span in self._tree if self._kinds.get(span) == "agent" or span in self._tops]
+        for span in reversed([span for span in outer[:2] if self._kinds.get(span) != "tool"]):
+            told = Builder("otlp", None)
+            chat.read_messages(told, vocabularies.messages_of(span.attributes))
+            asked = _stated(span.attributes.get(keys.INPUT), "input", "question", "query", "task")
+            answer = _stated(get(span.attributes, keys.OUTPUT, "final_result"), "output", "answer", "result")
+            run.questions = run.questions or told.questions
+            if asked and asked not in run.questions[-1:]:
+                run.questions = [*run.questions, asked]
+            run.said = [answer] if answer else told.said or run.said
+
+
+def _stated(value: Any, *names: str) -> str:
+    """Text, or the text in the usual field of an object. A dump of a framework's state is neither."""
+    data = parsed(value)
+    if messages := chat.history_of(data):
+        told = Builder("otlp", None)
+        chat.read_messages(told, messages)
+        return "\n\n".join(told.questions[-1:] if "input" in names else told.said)
+    found = get(data, *names) if isinstance(data, dict) else data
+    return text_of(found) if isinstance(found, str | int | float) else ""
