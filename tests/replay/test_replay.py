@@ -110,7 +110,7 @@ def test_rounds_that_break_the_code_are_inconclusive(record, replay):
     code = LOAD + "assert len(df) == 10\nprint('Median:', len(df) * 0 + int('32c', 16))"
     result = replay(record([python(code), "The median is 812."], "sales.csv"), "--perturb")
     assert (result["by_text"]["812"]["perturbed"], result["exit"]) == ("inconclusive", 0)
-    assert [each["completed"] for each in result["rounds"]] == [True, False, False, False]
+    assert [each["completed"] for each in result["rounds"]] == [True, False, False, True, False]
 
 
 def test_an_imported_run_needs_its_input_and_reproduces_with_it(replay, workings):
@@ -122,6 +122,41 @@ def test_an_imported_run_needs_its_input_and_reproduces_with_it(replay, workings
     result = replay(run, "--with", "export.csv")
     assert (result["status"], result["claims"][0]["status"]) == ("reproduced", "reproduced")
     assert result["versions"] is None
+
+
+def test_another_systems_editor_and_folders_are_followed(replay):
+    script = "import os\nprint(len(open(os.environ['INPUT_DIR'] + '/sales.csv').readlines()) + 100)\n"
+    edit = "text_editor_code_execution"
+    calls = [
+        (edit, {"command": "create", "path": "/tmp/count.py", "file_text": script}, {}),
+        (edit, {"command": "str_replace", "path": "/tmp/count.py", "old_str": "100", "new_str": "500"}, {}),
+        (
+            "bash_code_execution",
+            {"command": "cd /tmp && python3 count.py"},
+            {"stdout": "511\n", "return_code": 0},
+        ),
+    ]
+    content = []
+    for number, (name, arguments, result) in enumerate(calls):
+        result = {"type": f"{name}_result"} | result
+        content.append({"type": "server_tool_use", "id": f"t{number}", "name": name, "input": arguments})
+        content.append({"type": f"{name}_tool_result", "tool_use_id": f"t{number}", "content": result})
+    content.append({"type": "text", "text": "It is 511."})
+    Path("run.json").write_text(
+        json.dumps({"type": "message", "role": "assistant", "id": "m", "content": content})
+    )
+    result = replay("run.json", "--with", "sales.csv")
+    assert [step["status"] for step in result["steps"]] == ["reproduced"] * 3
+
+
+def test_derived_figures_and_dates_follow_the_new_data(record, replay):
+    Path("days.csv").write_text("day,shop,cost\n2024-03-01,Ash,310.5\n2024-03-09,Elm,120.25\n")
+    code = "df = load_table('days.csv')\nprint(df.groupby('shop').cost.sum())\nprint('Last day:', df.day.max().date())"
+    answer = "Ash cost 310.50 and Elm 120.25, a difference of 190.25. The last day is 2024-03-09."
+    run = record([python(code), answer], "days.csv")
+    Path("days.csv").write_text("day,shop,cost\n2024-04-02,Elm,100.5\n2024-04-20,Ash,700.75\n")
+    result = replay(run, "--with", "days.csv")
+    assert [claim["now"] for claim in result["claims"]] == ["700.75", "100.50", "600.25", "2024-04-20"]
 
 
 def test_an_output_that_was_not_recorded_is_never_reproduced(replay):

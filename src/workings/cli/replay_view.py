@@ -18,7 +18,7 @@ _HEADLINES = {
     "repeated": "was repeated on new data",
 }
 _STYLES = {"reproduced": "green", "repeated": "green", "given": "dim", "broke": "red", "unmoved": "red"}
-_FILE_WORDS = {"same_content": "the same but for timestamps", "unverifiable": "could not be compared"}
+_FILE_WORDS = {"same_content": "the same content", "unverifiable": "could not be compared"}
 _MOVEMENTS = {"moved": "moves with the data", "unmoved": "DOES NOT MOVE", "inconclusive": "inconclusive"}
 
 

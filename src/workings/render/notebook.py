@@ -12,7 +12,7 @@ from typing import IO, Any
 from workings.errors import InputError
 from workings.grading.audit import Claim, audit_transcript
 from workings.grading.replay import edits
-from workings.grading.replay.inputs import paths_read, with_local_paths
+from workings.grading.replay.paths import paths_read, with_local_paths
 from workings.grading.replay.script import Action, Input, Script, inputs_of, script_of
 from workings.grading.replay.steps import failed_before
 from workings.render.pictures import picture_type

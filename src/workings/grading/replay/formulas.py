@@ -50,7 +50,7 @@ def _evaluate(node: ast.expr) -> float:
     if isinstance(node, ast.Constant) and isinstance(node.value, int | float):
         return float(node.value)
     if isinstance(node, ast.UnaryOp):
-        return _OPERATORS[{ast.USub: ast.Sub, ast.UAdd: ast.Add}[type(node.op)]](0, _evaluate(node.operand))  # type: ignore[index]
+        return _OPERATORS[{ast.USub: ast.Sub, ast.UAdd: ast.Add}[type(node.op)]](0, _evaluate(node.operand))
     if isinstance(node, ast.BinOp):
         return _OPERATORS[type(node.op)](_evaluate(node.left), _evaluate(node.right))
     raise SyntaxError("not arithmetic")

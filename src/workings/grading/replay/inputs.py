@@ -2,60 +2,15 @@
 
 import hashlib
 import os
-import posixpath
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from workings.errors import InputError, LimitError
-from workings.grading.replay.edits import changes_a_file
-from workings.grading.replay.script import WORKDIRS, Action, Input, Script, actions_of, inputs_of, local_name
+from workings.grading.replay.paths import paths_read
+from workings.grading.replay.script import Input, Script, inputs_of, local_name
 from workings.sandbox.names import media_type
 from workings.trace.transcript import FileRecord
-
-_ENDINGS = r"\.(?:[ct]sv|xls[xm]?|jsonl?|ndjson|parquet|txt|dat|db|sqlite3?|zip|pdf|xml)(?:\.gz)?"
-_QUOTED_PATH = re.compile(rf"""(?<=["'])[^"'\n{{}}*:%]{{1,300}}{_ENDINGS}(?=["'])""", re.I)
-_BARE_PATH = re.compile(rf"(?<![\w./:$*-])[\w./-]{{1,300}}{_ENDINGS}(?![\w.])", re.I)
-_WRITES_BEFORE = re.compile(r"(?:\.to_\w+\(|save\w*\(|Writer\(|Workbook\(|>|-o|tee|print\(f?)\s*[\"']?$")
-_WRITES_AFTER = re.compile(r"""["'](?:,\s*(?:mode=)?["'][wax]|\)\.write_)""")
-
-
-def paths_read(script: Script) -> dict[str, str]:
-    """Data files that the code names before it writes them: each one's name, by its path as written."""
-    found: dict[str, str] = {}
-    made: set[str] = set()
-    for action in actions_of(script):
-        code, language = action.step.code, action.step.language
-        made |= {local_name(file.name) for file in action.step.artifacts or ()} | {local_name(action.path)}
-        pattern = {"python": _QUOTED_PATH, "shell": _BARE_PATH}.get(language)
-        for path in pattern.finditer(code) if pattern else ():
-            before = code[max(path.start() - 30, 0) : path.start()]
-            if _WRITES_BEFORE.search(before) or _WRITES_AFTER.match(code, path.end()):
-                made.add(local_name(path[0]))
-            elif local_name(path[0]) not in made and action.step.ok is not False:
-                found[path[0]] = local_name(path[0])
-    return found
-
-
-def with_local_paths(script: Script, folder: str) -> Script:
-    """The script with the paths of the machine that it ran on leading to this folder."""
-    edited = {action.written_path: action.path for action in actions_of(script) if changes_a_file(action)}
-    paths = (paths_read(script) | edited).items()
-    moved = {path: f"{folder}/{name}" for path, name in paths if path.startswith(("/", "../", "~/"))}
-    known = "|".join([*map(re.escape, sorted(moved, key=len, reverse=True)), WORKDIRS])
-    pattern = re.compile(rf"(?<![\w./])(?:{known})(?![\w-])")
-    return tuple(
-        replace(
-            item,
-            step=replace(
-                item.step, code=pattern.sub(lambda path: moved.get(path[0], folder), item.step.code)
-            ),
-        )
-        if isinstance(item, Action)
-        else item
-        for item in script
-    )
 
 
 def read_stand_ins(given: Sequence[str], largest_mb: int) -> list[tuple[str | None, FileRecord]]:
@@ -110,7 +65,8 @@ def with_stand_ins(
 
 def _target(name: str | None, file: FileRecord, names: list[str], *, listed: bool, alone: bool) -> str:
     wanted = local_name(name or file.name)
-    alike = [other for other in names if posixpath.basename(other) == wanted]
+    # OpenAI puts an upload's id before its name.
+    alike = [other for other in names if other.endswith((f"/{wanted}", f"-{wanted}"))]
     if wanted in names:
         return wanted
     if len(alike) == 1:

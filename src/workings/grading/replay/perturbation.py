@@ -12,9 +12,8 @@ from workings.grading.replay.runner import Playback
 from workings.grading.replay.script import Script, actions_of, inputs_of
 from workings.grading.replay.steps import failure
 
-ROUNDS = ("values", "rows", "categories", "everything")
+ROUNDS = ("values", "rows", "categories", "keys", "gaps")
 """What each does is in the guest's `perturbing` package."""
-_ENOUGH = {"values", "rows", "categories"}
 # The rounds keep the layout, so they cannot move a figure that describes it.
 _LAYOUT = re.compile(
     r"[\s*_`]*(?:\w+ )?(?:columns?|cols|fields?|variables?|features?|sheets?|files?)\b", re.I
@@ -69,9 +68,7 @@ class Perturbation:
                 still.add(each.name)
         if base.is_label:
             return None, ""
-        # Codes, years and counts of gaps are whole and small, and only the last round changes them.
-        may_be_a_code = float(base.now).is_integer() and (abs(base.now) < 100 or 1800 <= base.now <= 2100)
-        if still >= (set(ROUNDS) if may_be_a_code else _ENOUGH):
+        if still >= _needed_for(base.now):
             return "unmoved", f"It stayed the same in {len(still)} rounds of changed data."
         return "inconclusive", "It did not move, but too few rounds got as far as it."
 
@@ -92,3 +89,13 @@ class Perturbation:
                 step = f"Step {action.number}" if action.number else "A step of an earlier turn"
                 return f"{step} failed on the changed data. {failure(after)}"
         return ""
+
+
+def _needed_for(value: float) -> set[str]:
+    """The rounds that could be the only ones to move such a figure."""
+    needed = {"values", "rows", "categories"}
+    if float(value).is_integer() and (abs(value) <= 366 or 1800 <= value <= 2100):  # a code, days or a year
+        needed.add("keys")
+    if value in (0, 1, 100):  # no gaps, or all of the rows complete
+        needed.add("gaps")
+    return needed

@@ -170,11 +170,12 @@ def _in_line(cell: Cell, old: Output, new: Output) -> Counterpart | None:
 def _peers(cell: Cell, output: Output) -> list[Cell]:
     """The like numbers of the lines that one loop printed."""
 
-    def frame(other: Cell) -> tuple[object, ...]:
-        marks = re.sub(r"[\w\s#]+", "", _shape(output.lines[other.line - 1]))
-        return other.table, marks, len(output.by_line[other.line]), output.place_in_line(other)
+    def frame(line: int) -> tuple[object, ...]:
+        row = output.by_line[line]
+        return row[0].table, len(row), re.sub(r"[\w\s#]+", "", _shape(output.lines[line - 1]))
 
-    peers = [other for other in output.cells if other.table == cell.table and frame(other) == frame(cell)]
+    wanted, place = frame(cell.line), output.place_in_line(cell)
+    peers = [row[place] for line, row in output.by_line.items() if frame(line) == wanted]
     return peers if len(peers) > 2 else [cell]
 
 
@@ -182,8 +183,8 @@ def _key(output: Output, cell: Cell) -> tuple[str, str] | None:
     """Of a number in a printed dictionary: the words before the dictionary, and the number's key."""
     line = output.lines[cell.line - 1]
     start = cell.figure.start
-    key = _KEY.search(line[max(start - 120, 0) : start]) if "{" in line[:start] else None
-    return (_shape(line.partition("{")[0]), key[1].strip()) if key else None
+    key = _KEY.search(line[max(start - 120, 0) : start]) if line.find("{", 0, min(start, 200)) >= 0 else None
+    return (_shape(line[: line.index("{")]), key[1].strip()) if key else None
 
 
 def _in_dictionary(cell: Cell, old: Output, new: Output) -> Counterpart | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from workings.errors import InputError, NotFoundError
 from workings.grading.replay import edits
-from workings.grading.replay.inputs import with_local_paths
+from workings.grading.replay.paths import with_local_paths
 from workings.grading.replay.script import Action, Input, Script
 from workings.isolation.backend import SandboxInfo
 from workings.sandbox import Artifact, AsyncSandbox, Cell

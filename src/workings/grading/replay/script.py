@@ -37,6 +37,11 @@ class Action:
     """The variables of the steps before it were gone."""
 
     @property
+    def ran_here(self) -> bool:
+        """In a sandbox of ours, which records every input and every file."""
+        return keys.SANDBOX_ID in self.span.attributes
+
+    @property
     def path(self) -> str:
         """Of an edit, in the working folder."""
         return local_name(self.written_path)
@@ -54,7 +59,7 @@ WORKDIRS = rf"{USUAL_WORKDIR}|(?:/[\w.-]+){{1,12}}/workings-box-[0-9a-f]{{16}}/\
 
 def local_name(path: str) -> str:
     """A recorded path as a name in the working folder. A file from elsewhere keeps only its own name."""
-    name = posixpath.normpath(re.sub(f"^(?:{WORKDIRS})/", "", path))
+    name = posixpath.normpath(re.sub(rf"^(?:{WORKDIRS}|\$?\{{?INPUT_DIR\}}?)/", "", path))
     return posixpath.basename(name) if name.startswith(("/", "../", "~/")) else name
 
 

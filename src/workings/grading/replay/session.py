@@ -10,13 +10,15 @@ from workings.errors import InputError
 from workings.grading.audit import audit_transcript
 from workings.grading.replay.environment import changed_versions, limits_for
 from workings.grading.replay.figures import Reader
-from workings.grading.replay.inputs import paths_read, read_stand_ins, with_stand_ins
+from workings.grading.replay.inputs import read_stand_ins, with_stand_ins
+from workings.grading.replay.paths import paths_read, relocator
 from workings.grading.replay.perturbation import ROUNDS, Perturbation, Round
 from workings.grading.replay.results import ClaimResult, Replay, RoundResult, Status, StepResult
 from workings.grading.replay.runner import Playback, Runner
 from workings.grading.replay.script import Script, actions_of, inputs_of, script_of
 from workings.grading.replay.steps import compare_step
 from workings.sandbox import Artifact, AsyncSandbox
+from workings.sandbox.names import USUAL_WORKDIR
 from workings.store import open_store
 from workings.trace import keys
 from workings.trace.recorded import Recorded
@@ -93,10 +95,11 @@ async def replay(run: Recorded, request: Request) -> Replay:
 
 def _compare_steps(script: Script, playback: Playback) -> list[StepResult]:
     lacks_input = any(item.is_missing for item in inputs_of(script))
+    relocate = relocator(script, USUAL_WORKDIR)
     results = []
     for action in actions_of(script):
         cell = playback.cells[action.span.span_id]
-        results.append(compare_step(action, cell, lacks_input=lacks_input))
+        results.append(compare_step(action, cell, relocate, lacks_input=lacks_input))
         lacks_input |= results[-1].status == "missing_input"
     return results
 

@@ -3,14 +3,14 @@
 import difflib
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TypeVar
 
 from workings.grading.replay.contents import LARGEST_BYTES, same_content
 from workings.grading.replay.edits import changes_a_file
 from workings.grading.replay.results import FileResult, Status, StepResult
-from workings.grading.replay.script import WORKDIRS, Action, local_name
+from workings.grading.replay.script import Action, local_name
 from workings.sandbox import Artifact, Cell
 from workings.sandbox.names import USUAL_WORKDIR
 from workings.trace import keys
@@ -20,6 +20,8 @@ File = TypeVar("File", FileRecord, Artifact)
 
 _DIFF_LINES = 12
 _INCIDENTAL = [
+    (re.compile(r"/files/input/[\da-f]{16}"), USUAL_WORKDIR),  # Anthropic's $INPUT_DIR and $OUTPUT_DIR
+    (re.compile(r"/files/output/[\da-f]{16}"), f"{USUAL_WORKDIR}/outputs"),
     (re.compile(r"\x1b\[[\d;]*m"), ""),
     (re.compile(r"(?<= at )0x[\da-fA-F]{6,16}\b|\b0x7[\da-f]{11}\b"), "0x"),
     (re.compile(r"\bnp\.(?:float|int|str_)\d*\(([^()]{0,200})\)"), r"\1"),
@@ -27,15 +29,17 @@ _INCIDENTAL = [
     (re.compile(r"^\S[^\n:]{0,300}:\d+: \w*Warning: .*(?:\n  .*)?", re.M), ""),
 ]
 _TRACEBACK = re.compile(r"^(?:-{20,}\n)?(?:\w+ +)?Traceback \(most recent call last\)", re.M)
-_EXCEPTION = re.compile(r"^[\w.]*?(\w*(?:Error|Exception|Interrupt|Exit))\b(?::.*)?$", re.M)
+_EXCEPTION = re.compile(r"^(?:\w{1,60}\.){0,9}(\w{0,60}(?:Error|Exception|Interrupt|Exit))\b(?::.*)?$", re.M)
 _EDITORS_OWN = re.compile(r"\[There is more\..*|.* is an image\.")
 _NO_FILE = re.compile(r"FileNotFoundError|No such file|There is no file|unable to open database")
 
 
-def compare_step(action: Action, cell: Cell, *, lacks_input: bool) -> StepResult:
+def compare_step(
+    action: Action, cell: Cell, relocate: Callable[[str], str], *, lacks_input: bool
+) -> StepResult:
     """`lacks_input`: a recorded input is missing, or an earlier step failed for want of a file."""
-    files = tuple(_compare_files(action, cell))
-    old, new = (_lines(text) for text in (action.step.output or "", cell.output))
+    files = tuple(_compare_files(action, cell, relocate))
+    old, new = (_lines(relocate(text)) for text in (action.step.output or "", cell.output))
     status, reason = _judge(action, cell, old, new, files, lacks_input)
     shows_diff = status == "differs" and action.step.language != "edit"
     diff = _diff(old, new) if shows_diff else ()
@@ -60,7 +64,7 @@ def _judge(
     if not step.code.strip() and step.language != "edit":
         return "unverifiable", "Its code was not recorded."
     if not cell.ok and not failed:
-        if lacks_input or (_NO_FILE.search(cell.output) and keys.SANDBOX_ID not in action.span.attributes):
+        if lacks_input or (_NO_FILE.search(cell.output) and not action.ran_here):
             return "missing_input", failure(cell)
         if keys.CODE in action.span.attributes.get(keys.REDACTED, ()):
             return "unverifiable", "Part of its code was redacted, and the rest fails."
@@ -98,7 +102,6 @@ def _shows_part_of(view: list[str], file: list[str]) -> bool:
 
 def _lines(text: str) -> list[str]:
     """The output without what differs between any two runs, or between two ways of showing the same thing."""
-    text = re.sub(WORKDIRS, USUAL_WORKDIR, text) if "workings-box-" in text else text
     for pattern, replacement in _INCIDENTAL:
         text = pattern.sub(replacement, text)
     if start := _TRACEBACK.search(text):
@@ -117,9 +120,9 @@ def _diff(old: list[str], new: list[str]) -> tuple[str, ...]:
     return tuple(line for side in by_sign for line in side)
 
 
-def _compare_files(action: Action, cell: Cell) -> Iterator[FileResult]:
+def _compare_files(action: Action, cell: Cell, relocate: Callable[[str], str]) -> Iterator[FileResult]:
     # Other systems record some of a step's files, and draw charts in their own way.
-    ours = keys.SANDBOX_ID in action.span.attributes
+    ours = action.ran_here
     old, new = _by_place(action.step.artifacts or ()), _by_place(cell.artifacts)
     for place, before in old.items():
         after = new.get(place)
@@ -134,6 +137,11 @@ def _compare_files(action: Action, cell: Cell) -> Iterator[FileResult]:
         else:
             small = max(before.size, after.size) <= LARGEST_BYTES
             alike = small and same_content(before.read(), after.read())
+            if small and not alike and action.step.language == "edit":  # its paths were made to lead here
+                then, now = (
+                    relocate(f.read().decode(errors="replace")).splitlines() for f in (before, after)
+                )
+                alike = then == now
             yield FileResult(before.name, "same_content" if alike else "differs")
     if ours and action.step.artifacts is not None:
         yield from (FileResult(file.name, "new") for place, file in new.items() if place not in old)

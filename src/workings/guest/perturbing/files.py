@@ -35,7 +35,7 @@ def perturb(name: str, round_name: str) -> None:
         after = _parquet(before, change)
     else:
         raise ValueError(f"It is not a table ({kind}).")
-    if after == before:
+    if after == before and round_name == "rows":
         raise ValueError("It holds nothing that this round changes.")
     path.write_bytes(gzip.compress(after, 1) if packed else after)
 

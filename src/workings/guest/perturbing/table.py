@@ -3,7 +3,8 @@
 values      changes the measurements, and leaves ids, years and codes, which code often selects by
 rows        also drops some rows and repeats more
 categories  deals the labels anew, and adds rows with labels that were not there
-everything  changes ids, years, codes and dates too, empties a few cells, and repeats a row exactly
+keys        changes ids, years, codes and dates too
+gaps        empties a few cells, and repeats a row exactly
 """
 
 import random
@@ -60,14 +61,12 @@ class Change:
             rows = self._resampled(rows)
         elif self.name == "categories":
             rows = self._relabelled(rows, labels)
-        elif self.name == "everything":
-            rows += [row.copy() for row in self._some(rows, 0.2)]
         for at, kind in enumerate(kinds):
-            if kind == "measure" or (self.name == "everything" and kind in ("code", "key")):
+            if kind == "measure" or (self.name == "keys" and kind in ("code", "key")):
                 self._change_column(rows, at, is_number, other_number)
-            elif self.name == "everything" and kind == "date":
+            elif self.name == "keys" and kind == "date":
                 self._change_column(rows, at, is_date, other_date)
-        if self.name == "everything":
+        if self.name == "gaps":
             self._spoil(rows, len(kinds))
         return rows
 
