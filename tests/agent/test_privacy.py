@@ -49,7 +49,7 @@ def test_a_chat_is_audited_alike_with_no_content_stored(monkeypatch, capsys, sto
     later, earlier = open_store().traces.list()
     assert (earlier.status, earlier.steps, later.claims, later.flagged) == ("answered", 3, 3, 1)
     assert workings(monkeypatch, capsys, "show", earlier.id, "--full").returncode == 0
-    audited = workings(monkeypatch, capsys, "audit", earlier.id, "--strict")
+    audited = workings(monkeypatch, capsys, "audit", earlier.id)
     assert (audited.returncode == 0) == store_content
     assert ("recorded" in audited.stdout + audited.stderr) != store_content
 

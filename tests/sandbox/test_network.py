@@ -261,8 +261,8 @@ def test_the_sandboxs_own_server_is_reached_without_the_proxy(connected):
     box = connected("unused.test")
     box.write("page", "own")
     box.run(
-        "import http.server as h, threading\nown = h.HTTPServer(('127.0.0.1', 8123), h.SimpleHTTPRequestHandler)\n"
+        "import http.server as h, threading\nown = h.HTTPServer(('127.0.0.1', 0), h.SimpleHTTPRequestHandler)\n"
         "threading.Thread(target=own.serve_forever, daemon=True).start()"
     )
-    cell = box.run(GET.format("http://127.0.0.1:8123/page"))
+    cell = box.run(GET.format(f"http://127.0.0.1:{box.run('own.server_port').data}/page"))
     assert cell.data == "own", cell.output

@@ -8,6 +8,7 @@ import typer
 
 from workings.cli.output import JsonFlag, console, counted, one_line, print_json
 from workings.cli.sources import Sources
+from workings.errors import InputError
 
 if TYPE_CHECKING:
     from workings.grading.auditing import Audit
@@ -33,7 +34,11 @@ def audit(
     # The first is held back: a run on its own is shown in full.
     held: Audit | None = None
     for recorded in sources:
-        result = audit_recorded(recorded)
+        try:
+            result = audit_recorded(recorded)
+        except InputError as error:
+            sources.report(str(error))
+            continue
         tally.update(
             runs=1,
             claims=len(result.claims),

@@ -46,6 +46,10 @@ def audit(run: object, *, question: str | None = None) -> Audit:
 
 
 def audit_recorded(recorded: Recorded, question: str | None = None) -> Audit:
+    if not recorded.trace.has_content:
+        raise InputError(
+            f"Nothing was recorded of {recorded.id} to audit: the setting store_content was off."
+        )
     transcript = recorded.transcript
     if question is not None:
         transcript = dataclasses.replace(transcript, question=question)

@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import errno
 import fcntl
+import itertools
 import os
 import stat
 import struct
@@ -40,6 +41,7 @@ class Broker:
 
     def __init__(self, listener: int, numbers: dict[str, int], folder: str, supervisor: int) -> None:
         self._listener, self._folder, self._supervisor = listener, folder, supervisor
+        self._spare_ports = itertools.cycle(range(49152, 1 << 16))
         self._handlers = {number: getattr(self, name) for name, number in numbers.items()}
 
     def answer_one(self) -> None:
@@ -131,8 +133,8 @@ class Broker:
             return os.path.join(os.readlink(f"/proc/{call.thread}/cwd"), name), False
         if domain == AF_INET:
             port, first_byte = struct.unpack_from(">HB", raw, 2)
-            if port and first_byte in (0, 127):
-                return f"{self._folder}/ports/{port}", True
+            if first_byte in (0, 127):
+                return f"{self._folder}/ports/{port or next(self._spare_ports)}", True
         raise OSError(errno.ENETUNREACH, "outside the sandbox")
 
     def _is_stale(self, path: str) -> bool:

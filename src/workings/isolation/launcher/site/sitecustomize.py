@@ -1,4 +1,4 @@
-"""Lets process pools work in the `landlock` jail, which may use neither the host's /dev/shm nor its /proc.
+"""Lets process pools and local servers work in the `landlock` jail, without /dev/shm, /proc or a loopback.
 
 Python's semaphores and shared memory move into the sandbox's own temporary folder.
 """
@@ -6,6 +6,7 @@ Python's semaphores and shared memory move into the sandbox's own temporary fold
 import _multiprocessing
 import _posixshmem
 import os
+import socket
 import sys
 from typing import Any
 
@@ -58,6 +59,26 @@ def _statvfs_with_no_shm(path: Any) -> os.statvfs_result:
     return os.statvfs_result((0,) * 10) if path == "/dev/shm" else _statvfs(path)
 
 
+def _with_loopback_addresses(method: Any) -> Any:
+    """The jail's internet sockets are Unix sockets named after their ports. This gives them back an address."""
+
+    def wrapper(self: socket.socket) -> Any:
+        if self.family != socket.AF_INET:
+            return method(self)
+        if method.__name__ == "accept":
+            return method(self)[0], ("127.0.0.1", 0)
+        blocking = os.get_blocking(self.fileno())  # a default time-out would change it
+        real = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, self.fileno())
+        try:
+            return "127.0.0.1", int(os.path.basename(method(real)) or 0)
+        finally:
+            os.set_blocking(real.detach(), blocking)
+
+    return wrapper
+
+
+for _name in ("accept", "getsockname", "getpeername"):
+    setattr(socket.socket, _name, _with_loopback_addresses(getattr(socket.socket, _name)))
 vars(_multiprocessing).update(SemLock=SemLock, sem_unlink=_unlink)
 vars(_posixshmem).update(
     shm_open=lambda name, flags, mode=0o777: os.open(_path(name), flags, mode), shm_unlink=_unlink
