@@ -81,6 +81,14 @@ def test_the_same_code_reads_each_round_and_every_figure_moves(name, tmp_path, m
     assert all(any(each[at] != value for each in rounds[:3]) for at, value in enumerate(before))
 
 
+@pytest.mark.parametrize("change", ROUNDS)
+def test_a_row_of_units_stays_under_the_header(tmp_path, change):
+    path = tmp_path / "units.csv"
+    path.write_text("town,mass\nname,kg\n" + "".join(f"T{n},{n}.5\n" for n in range(9)))
+    perturb(str(path), change)
+    assert path.read_text().startswith("town,mass\nname,kg\n") and path.read_text().count("kg") == 1
+
+
 def test_numbers_keep_the_way_they_are_written_and_a_round_is_seeded(tmp_path):
     path, results = tmp_path / "money.csv", set()
     for _ in range(2):

@@ -159,6 +159,13 @@ def test_derived_figures_and_dates_follow_the_new_data(record, replay):
     assert [claim["now"] for claim in result["claims"]] == ["700.75", "100.50", "600.25", "2024-04-20"]
 
 
+def test_a_run_stored_without_content_is_refused_plainly(record, workings, monkeypatch):
+    monkeypatch.setenv("WORKINGS_STORE_CONTENT", "false")
+    run = record([python("print(1)"), "Done."], "sales.csv")
+    for done in (workings("replay", run), workings("export", run, "--out", "it.ipynb")):
+        assert done.returncode == 2 and "was not recorded" in done.stderr
+
+
 def test_an_output_that_was_not_recorded_is_never_reproduced(replay):
     result = replay(imported({"code": "print(6 * 7)", "output": None, "ok": None}, answer="It is 42."))
     assert (result["status"], result["claims"][0]["status"], result["exit"]) == (

@@ -13,7 +13,7 @@ from workings.errors import InputError
 from workings.grading.audit import Claim, audit_transcript
 from workings.grading.replay import edits
 from workings.grading.replay.paths import paths_read, with_local_paths
-from workings.grading.replay.script import Action, Input, Script, inputs_of, script_of
+from workings.grading.replay.script import Action, Input, Script, check_has_code, inputs_of, script_of
 from workings.grading.replay.steps import failed_before
 from workings.render.pictures import picture_type
 from workings.trace import keys
@@ -36,6 +36,7 @@ _EXITS = re.compile(r"\bsys\.exit\(|\bSystemExit\b")
 def notebook_of(run: Recorded, folder: str, save: Save) -> tuple[dict[str, Any], list[str]]:
     """The notebook, and the names of the inputs that the record lacks. `folder` is beside the notebook."""
     transcript, script = run.transcript, script_of(run)
+    check_has_code(script, run)
     if not inputs_of(script):
         script = (*(Input(name, None) for name in dict.fromkeys(paths_read(script).values())), *script)
     missing = [item.name for item in inputs_of(script) if item.is_missing]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from workings.errors import InputError
 from workings.sandbox.names import USUAL_WORKDIR
 from workings.trace import keys
 from workings.trace.recorded import Recorded
@@ -103,6 +104,12 @@ def _carried(run: Recorded) -> Iterator[Action]:
                 attributes=edit if step.language == "edit" else {},
             )
             yield Action(span, step, None)
+
+
+def check_has_code(script: Script, run: Recorded) -> None:
+    actions = actions_of(script)
+    if actions and not any(action.step.code.strip() or action.path != "." for action in actions):
+        raise InputError(f"The code of the run {run.id} was not recorded, so it cannot be run again.")
 
 
 def actions_of(script: Script) -> list[Action]:

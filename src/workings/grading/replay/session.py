@@ -15,7 +15,7 @@ from workings.grading.replay.paths import paths_read, relocator
 from workings.grading.replay.perturbation import ROUNDS, Perturbation, Round
 from workings.grading.replay.results import ClaimResult, Replay, RoundResult, Status, StepResult
 from workings.grading.replay.runner import Playback, Runner
-from workings.grading.replay.script import Script, actions_of, inputs_of, script_of
+from workings.grading.replay.script import Script, actions_of, check_has_code, inputs_of, script_of
 from workings.grading.replay.steps import compare_step
 from workings.sandbox import Artifact, AsyncSandbox
 from workings.sandbox.names import USUAL_WORKDIR
@@ -44,6 +44,7 @@ async def replay(run: Recorded, request: Request) -> Replay:
     actions = actions_of(script)
     if not actions:
         raise InputError(f"The run {run.id} ran no code, so there is nothing to replay.")
+    check_has_code(script, run)
     limits, notes = limits_for(script, request.limits)
     script, new_inputs = with_stand_ins(script, read_stand_ins(request.stand_ins, limits.upload_mb))
     claims = audit_transcript(run.transcript)

@@ -43,6 +43,8 @@ class Change:
         while end > start and (filled[end - 1] < min(2, widest) or _is_total(rows[end - 1])):
             end -= 1
         names = rows[start - 1] if 0 < start <= len(rows) else []
+        if end - start > 2 and not any(map(is_number, rows[start])) and any(map(is_number, rows[start + 1])):
+            start += 1  # a row of units, or the second row of a header
         # Code may read a figure straight from a row of totals.
         below = [[self.of_value(value) for value in row] for row in rows[end:]]
         return [*rows[:start], *self.of_rows(rows[start:end], names), *below]
