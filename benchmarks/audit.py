@@ -19,7 +19,7 @@ from itertools import combinations
 from pathlib import Path
 
 from workings.grading.audit import audit_transcript
-from workings.grading.audit.words import words_of
+from workings.grading.audit.words import forget_words
 from workings.trace.transcript import Step, Transcript
 
 STATED = re.compile(r"(?<![\w.,/:^])(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?![\w/:]|[.,]\d)")
@@ -245,7 +245,7 @@ def is_found(planted, check):
 
 def cpu_seconds(runs):
     """Of one pass, with nothing cached from an earlier one."""
-    words_of.cache_clear()
+    forget_words()
     began = time.process_time()
     for run in runs:
         audit_transcript(run)

@@ -148,3 +148,31 @@ def test_a_row_may_be_named_by_its_number_in_a_table_aligned_on_the_left():
     step = printed(f"Week    Late    Orders\n{rows}")
     assert statuses("In week 42 there were 4 late.", step) == {"42": "computed", "4": "computed"}
     assert statuses("In week 42 there were 6 late.", step)["6"] == "unsupported"
+
+
+SURVEY = (
+    "        age  kids  churn\ncount  400.0  400.0  400.0\nmean    48.6    1.3   0.27\nstd     17.9    1.1   0.44\n"
+    "min     18.0    0.0   0.00\nmax     79.0    6.0   1.00\n\nedu\nHS        158\nMaster    219\nPhD        23"
+)
+
+
+@pytest.mark.parametrize(
+    ("wording", "right", "wrong"),
+    [
+        ("About {}% of customers left.", 27, 31),
+        ("Only {} customers hold doctorates.", 23, 26),
+        ("Families have up to {} children.", 6, 5),
+        ("School leavers are many: 158 customers ({}%).", 39.5, 37.5),
+        ("HS and PhD are {}% of all.", 45.25, 47.25),
+        ("There are {} education levels.", 3, 4),
+    ],
+)
+def test_a_short_figure_may_be_given_another_name(wording, right, wrong):
+    assert not any(claim.flagged for claim in audit(wording.format(right), printed(SURVEY)))
+    assert any(claim.flagged for claim in audit(wording.format(wrong), printed(SURVEY)))
+
+
+def test_a_clause_goes_on_past_a_bracket():
+    step = printed("broad    59\nlocal    83")
+    wording = "{} towns (of many) have broad cover, and {} towns have local cover."
+    assert set(statuses(wording.format(59, 83), step).values()) == {"computed"}

@@ -199,3 +199,13 @@ def test_arithmetic_may_be_split_across_the_cells_of_a_table():
     question = "What is 654 * 321 - 7?"
     assert statuses(table.format("209,934"), printed("209927"), question=question)["209,934"] == "derived"
     assert statuses(table.format("209,834"), printed("209927"), question=question)["209,834"] == "unsupported"
+
+
+def test_a_figure_may_be_restated_in_another_unit():
+    assert statuses("It takes 553 seconds (about 9 minutes).", printed("wait 553"))["9"] == "derived"
+    assert statuses("It takes 553 seconds (about 7 minutes).", printed("wait 553"))["7"] == "unsupported"
+
+
+def test_advice_claims_only_what_it_refers_back_to():
+    assert statuses("Offer a 12% discount for 3 months.", printed("ok")) == {}
+    assert statuses("Target the 14 late stores.", printed("ok")) == {"14": "unsupported"}

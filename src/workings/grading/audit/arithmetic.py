@@ -17,7 +17,7 @@ from workings.grading.audit.mentions import Mention
 from workings.grading.audit.outputs import Cell
 from workings.grading.audit.precision import exactly
 from workings.grading.audit.units import PERCENT, Unit, convertible, unit_in_label
-from workings.grading.audit.words import Words, words_of
+from workings.grading.audit.words import Words, mentions, words_of
 
 _LUCK = 0.25
 """The most that the sums tried, times the looseness of the figure, may come to."""
@@ -32,7 +32,7 @@ def _cue(words: str) -> re.Pattern[str]:
 _SUM = _cue("total|sum|combined|together|altogether|overall|in all|both|account")
 _DIFFERENCE = _cue(
     r"than|(?<!followed )by\b|differ|gap|ahead|behind|increas|decreas|up\b|down|more|less|fewer|remain|left|rest\b"
-    r"|chang|ros|rise|fell|drop|gr[eo]w|margin|lead|profit|net\b|range|span|gain|extra|additional"
+    r"|chang|ros|rise|fell|drop|gr[eo]w|margin|lead|profit|net\b|range|span|gain|extra|additional|of which|of the[sm]"
 )
 _RATIO = _cue(r"times|ratio|per\b|each|average|mean|fold|x\b")
 _PRODUCT = _cue(r"each|per\b|at\b|times")
@@ -46,6 +46,8 @@ class Operand:
     value: float
     unit: Unit | None = None
     source: Source | None = None
+    is_beside: bool = False
+    """Whether it is stated just before or after the figure to derive."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class _Column:
     @cached_property
     def total(self) -> float:
         return sum(cell.figure.value for cell in self.cells)
+
+    @cached_property
+    def holds_counts(self) -> bool:
+        return all(cell.figure.value >= 0 and cell.figure.value.is_integer() for cell in self.cells)
 
     @cached_property
     def name(self) -> Words:
@@ -98,8 +104,10 @@ class Deriver:
         rows = self._named_rows(mention)
         tried = 0
         for family in (
+            _restated(mention, nearby),
             _from_figures(mention, nearby),
             self._conversions(mention),
+            self._share_of_its_column(mention, nearby),
             _sums_of_named_rows(mention, rows),
             self._from_columns(mention, rows),
             (
@@ -134,8 +142,12 @@ class Deriver:
         return found
 
     @cached_property
+    def _column_at(self) -> dict[tuple[Source, int, str], _Column]:
+        return {key: _Column(key[0], cells) for key, cells in self._evidence.columns.items()}
+
+    @cached_property
     def _columns(self) -> list[_Column]:
-        return [_Column(source, cells) for (source, _, _), cells in reversed(self._evidence.columns.items())]
+        return list(reversed(self._column_at.values()))
 
     def _named_rows(self, mention: Mention) -> dict[_Column, list[Cell]]:
         """The columns that the sentence speaks of, each with the rows that it names."""
@@ -148,6 +160,9 @@ class Deriver:
                 if cell and name and name <= words and all(name != words_of(other.row) for other in cells):
                     cells.append(cell)
         ranked = sorted(found, key=lambda column: (-len(column.name & words), -len(found[column])))
+        if mention.figure.unit is PERCENT:
+            # A share is most often one of counts.
+            ranked.sort(key=lambda column: (not found[column], not column.holds_counts))
         return {
             column: found[column][:_MOST_NAMED_ROWS]
             for column in ranked[:_MOST_COLUMNS]
@@ -168,11 +183,25 @@ class Deriver:
                 for cell in cells:
                     text = f"100 × {_show(cell.figure.value)} / {_show(column.total)} ({total})"
                     yield _Sum(100 * cell.figure.value / column.total, text, column.source)
+                if 1 < len(cells) < len(column.cells):
+                    named = [cell.figure.value for cell in cells]
+                    text = f"100 × ({' + '.join(map(_show, named))}) / {_show(column.total)} ({total})"
+                    yield _Sum(100 * sum(named) / column.total, text, column.source)
                 continue
             if _SUM.search(mention.sentence):
                 yield _Sum(column.total, total, column.source)
             if _MEAN.search(mention.sentence):
                 yield _Sum(column.total / len(column.cells), f"{total} / {len(column.cells)}", column.source)
+
+    def _share_of_its_column(self, mention: Mention, nearby: Sequence[Operand]) -> Iterator[_Sum]:
+        """As in "158 customers (39.5%)", where 158 stands in a column of counts."""
+        for operand in nearby if mention.figure.unit is PERCENT else ():
+            if operand.unit or not operand.is_beside:
+                continue
+            for place in self._evidence.printed.within(exactly(operand.value))[:_MOST_NAMED_ROWS]:
+                column = self._column_at.get((place.source, place.cell.table, place.cell.column))
+                if column and column.holds_counts and not place.cell.in_label:
+                    yield from self._from_columns(mention, {column: [place.cell]})
 
     def _conversions(self, mention: Mention) -> Iterator[_Sum]:
         stated = mention.figure.unit
@@ -197,10 +226,13 @@ class Deriver:
         if not mention.counted:
             return None
         for column, cells in rows.items():
-            if figure.value == len(column.cells) and column.is_whole:
-                if len(cells) == len(column.cells) or mention.counted & column.rows_are:
-                    shown = f"lines {column.cells[0].line} to {column.cells[-1].line} are {len(column.cells)} rows"
-                    return Finding("derived", f"in {column.source.name}, {shown}.", column.source, shown)
+            if figure.value != len(column.cells) or not column.is_whole:
+                continue
+            if len(cells) == len(column.cells) or mentions(mention.counted, column.rows_are):
+                shown = (
+                    f"lines {column.cells[0].line} to {column.cells[-1].line} are {len(column.cells)} rows"
+                )
+                return Finding("derived", f"in {column.source.name}, {shown}.", column.source, shown)
         return None
 
     def _listed(self, mention: Mention) -> Finding | None:
@@ -223,6 +255,15 @@ class Deriver:
 def _operands(column: _Column, cells: list[Cell]) -> list[Operand]:
     shares = PERCENT if "percent" in column.name or abs(column.total - 100) < 0.1 else None
     return [Operand(cell.figure.value, cell.figure.unit or shares, column.source) for cell in cells]
+
+
+def _restated(mention: Mention, nearby: Sequence[Operand]) -> Iterator[_Sum]:
+    """As in "553 seconds (about 9 minutes)"."""
+    stated = mention.figure.unit
+    for one in nearby:
+        if stated and stated.size and one.unit and one.unit.size and one.unit in convertible(stated):
+            text = f"{_show(one.value)} {one.unit.name} in {stated.name}"
+            yield _Sum(one.value * one.unit.size / stated.size, text, one.source)
 
 
 def _sums_of_named_rows(mention: Mention, rows: dict[_Column, list[Cell]]) -> Iterator[_Sum]:

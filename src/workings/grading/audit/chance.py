@@ -10,6 +10,7 @@ from functools import cached_property
 from workings.grading.audit.evidence import Evidence, Sighting
 from workings.grading.audit.mentions import Mention
 from workings.grading.audit.outputs import Cell
+from workings.grading.audit.precision import Interval
 from workings.grading.audit.units import PERCENT
 from workings.grading.audit.words import LOOSE_WORDS, Words, mentions, words_of
 
@@ -18,10 +19,17 @@ _FEW_NUMBERS = 12
 _FEW_ROWS = 3
 _MOST_RIVALS = 60
 """Looked at for one word. The bound keeps the work linear."""
+_SAME_ORDER = 5
+"""A number further off than this factor measures something else."""
+_SLOTS = 8
+_MOST_TAKEN = 6
+"""Of the figures up to `_SLOTS` last digits either side of one, how many the output may hold too."""
 _CLEARLY_BETTER = 0.4
 _SHARE = re.compile(r"%|perc|pct|rate|ratio|share|propor|frac|prob|change|growth|margin|accura|distrib", re.I)
 _NAMING = re.compile(r"([A-Za-z_]+)(?: (?i:ids?|no\.|numbers?))?[ #*:=]*(?:\d+,? (?:and |or )?)*$")
 _BOUNDS = words_of("min max")
+_MOST_COMMON = re.compile(r"\b(?:most (?:common|frequent|popular)|mode|majority|peak|busiest)", re.I)
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _COUNT = words_of("count total size n frequency unique nunique")
 
 
@@ -39,6 +47,12 @@ class ChanceCheck:
             return False
         if cell.in_grid and (cell.in_label or "id" in words_of(cell.column)):
             # An index or an id names a row ("cluster 2"), and counts nothing.
+            if (
+                cell.in_label
+                and len(sighting.line.split()) == 2
+                and self._is_counted_value(mention, sighting)
+            ):
+                return False
             names = words_of(cell.column or f"row index {self._heading(sighting)} {cell.caption}")
             naming = _NAMING.search(mention.before[-60:])
             return not (naming and mentions(words_of(naming[0]), names))
@@ -50,14 +64,19 @@ class ChanceCheck:
         if len(figure.digits) > 2:
             return False
         is_numbered_row = cell.in_grid and is_exact and _names_row_by_number(mention, cell)
-        if is_numbered_row or not mentions(mention.context, sighting.label):
-            return not is_numbered_row
+        is_named_count = is_exact and len(figure.digits) == 2 and mention.counted and not cell.column
+        if is_numbered_row or is_named_count or self._is_unlikely(mention, sighting):
+            return False
+        if not mentions(mention.context, sighting.label):
+            return True
         is_tiny = len(figure.digits) == 1 and figure.place == 1 and figure.unit is not PERCENT
         if is_tiny and not is_exact and not mention.hedge:
             return "mean" not in mention.context or bool(
                 mention.counted and not mentions(mention.counted, sighting.label)
             )
         is_rescaled = figure.unit is PERCENT and cell.figure.value not in mention.interval
+        if is_exact and "max" in mention.implied & words_of(cell.row):
+            return False
         if cell.in_grid and (is_tiny or is_rescaled) and not _column_is_meant(mention, sighting):
             return True
         is_bound = bool(mention.implied & _BOUNDS)
@@ -76,6 +95,20 @@ class ChanceCheck:
                         best, to_beat = rival, rival_fit
         return best
 
+    def _is_unlikely(self, mention: Mention, sighting: Sighting) -> bool:
+        """Whether few figures of its size would find a match. Then the answer may call it what it likes."""
+        figure, printed = mention.figure, sighting.cell.figure
+        if len(figure.digits) < 2 or not figure.place or (mention.counted and printed.value % 1):
+            return False
+        place = figure.place if printed.value in mention.interval else figure.place / 100
+        own = round(abs(printed.value) / place)
+        around = [slot for slot in range(own - _SLOTS, own + _SLOTS + 1) if slot != own]
+        taken = sum(
+            self._evidence.printed.holds(Interval((slot - 0.5) * place, (slot + 0.5) * place))
+            for slot in around
+        )
+        return taken <= _MOST_TAKEN
+
     def _row_is_meant(self, mention: Mention, sighting: Sighting) -> bool:
         """Whether the answer names the row, or may be quoting the least or the most of its column."""
         cell = sighting.cell
@@ -90,6 +123,14 @@ class ChanceCheck:
         if mention.implied & _BOUNDS and not sighting.label & _BOUNDS:
             return cell.figure.value == (least if "min" in mention.implied else most)
         return cell.figure.value in (least, most)
+
+    def _is_counted_value(self, mention: Mention, sighting: Sighting) -> bool:
+        """The index of a Series holds data where it was grouped by, as the 3 of "37 have 3 children"."""
+        if _MOST_COMMON.search(mention.before):
+            return True
+        beside = _NUMBER.fullmatch(sighting.line.split()[1])
+        others = self._by_sentence[mention.sentence_start][:_MOST_RIVALS]
+        return any(beside and other is not mention and float(beside[0]) in other.interval for other in others)
 
     def _heading(self, sighting: Sighting) -> str:
         """pandas prints the name of an index on a line of its own above the rows."""
@@ -129,6 +170,9 @@ def _is_named_in_full(mention: Mention, rival: Sighting) -> bool:
     if mention.figure.unit is PERCENT and not (cell.figure.unit is PERCENT or _SHARE.search(rival.title)):
         return False
     if mention.counted and cell.figure.value % 1:
+        return False
+    stated, printed = abs(mention.figure.value), abs(cell.figure.value)
+    if mention.figure.unit is not PERCENT and not printed / _SAME_ORDER <= stated <= printed * _SAME_ORDER:
         return False
     return _is_covered((row | column) - _COUNT, words_of(f"{mention.before} {mention.neighbourhood}"))
 

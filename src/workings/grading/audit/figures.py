@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from workings.grading.audit.units import PERCENT, UNITS, Unit
 
@@ -53,7 +53,7 @@ _DECIMAL_COMMA = re.compile(r",(?:\d\d?|\d{4,})$|^0,|\..*,| .*,")
 
 @dataclass(slots=True, unsafe_hash=True)
 class Figure:
-    """Never changed once made. It is not frozen because an output holds thousands, and freezing is slow."""
+    """Never changed once read. It is not frozen because an output holds thousands, and freezing is slow."""
 
     start: int
     end: int
@@ -94,8 +94,7 @@ def read_figures(text: str, *, decimal_comma: bool = False) -> Iterator[Figure]:
             word = _NEXT_WORD.match(text, match.end())
             unit = UNITS.get(word[1].lower()) if word else None
         negative = (match["sign"] or match["inner_sign"] or "+") != "+"
-        if unit or negative:
-            figure = replace(figure, unit=unit, value=-figure.value if negative else figure.value)
+        figure.unit, figure.value = unit, -figure.value if negative else figure.value
         yield figure
 
 
@@ -108,6 +107,8 @@ def plain_figure(written: str, start: int = 0) -> Figure:
 
 def _decimal(match: re.Match[str], decimal_comma: bool) -> Figure:
     written = match["digits"]
+    if written == match[0] and written.replace(".", "", 1).isdecimal() and not decimal_comma:
+        return plain_figure(written, match.start())
     plain = plain_figure(_without_grouping(written, decimal_comma))
     parts: tuple[Figure, ...] = ()
     if " " in written or re.fullmatch(r"\d+,(?:\d\d?|\d{4,})", written):

@@ -23,6 +23,9 @@ class SizeIndex(Generic[T]):
     def __len__(self) -> int:
         return len(self._items)
 
+    def holds(self, interval: Interval) -> bool:
+        return bisect_left(self._sizes, interval.low) < bisect_right(self._sizes, interval.high)
+
     def within(self, interval: Interval) -> list[T]:
         first = bisect_left(self._sizes, interval.low)
         return self._items[first : min(bisect_right(self._sizes, interval.high), first + MOST_MATCHES)]

@@ -72,7 +72,7 @@ class LabelCheck:
         own = words_of(peers.label(sighting.cell))
         # A rival in the figure's own clause outweighs the right label further off. One further off does not.
         for naming, excusing in (
-            (words_of(mention.clause), words_of(mention.neighbourhood)),
+            (words_of(mention.clause), words_of(mention.neighbourhood) | mention.implied),
             (words_of(mention.before), mention.context),
         ):
             for rival in peers.named_in(naming, own):

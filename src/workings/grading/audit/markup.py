@@ -30,7 +30,7 @@ _NO_CLAIM = re.compile(
     """,
     re.M | re.X,
 )
-_WORTH_READING = re.compile(r"^[^\n\d`]*[\d`].*", re.M)
+_WORTH_READING = re.compile(r"^.*[\d`].{0,40}", re.M)
 # "$x = 5$" is mathematics; "$5 and $6" is money.
 _INLINE_MATH = re.compile(r"(?<![\\\w])\$(?=\S)(?:\\\$|[^$\n]){1,300}(?<=[^\s\\(*-])\$(?!\d)")
 

@@ -29,6 +29,7 @@ _SIGNED_MEASURE = words_of("growth increase")
 _RANK = re.compile(
     r"\b(?:top|bottom|first|last|latest|best|worst|next|past)[ *-]+$|(?:#|\bno\. ?|\brank )$", re.I
 )
+_SCALE = re.compile(r"\bscale (?:of|from) (?:\d ?(?:to|[-–]) ?)?$", re.I)
 _CONVENTION = re.compile(
     r"\** ?(?:confidence|CI\b|credible|prediction interval|significance|decimal|level\b)", re.I
 )
@@ -72,7 +73,7 @@ class Matcher:
 
     def _unless_outdone(self, mention: Mention, sighting: Sighting, finding: Finding) -> Finding:
         """A short figure is not backed where the output has another number under the very name it is given."""
-        if not mention.figure.is_short or sighting.cell.in_label or mention.is_final:
+        if not mention.figure.is_short or sighting.cell.in_label or mention.is_final or mention.is_bound:
             return finding
         rival = self._chance.better_place(mention, mention.fit(sighting.label))
         if not rival:
@@ -182,6 +183,8 @@ def _is_setting(mention: Mention) -> bool:
     figure, before = mention.figure, mention.before[-30:]
     if figure.significant_digits > 2:
         return False
+    if _SCALE.search(mention.before[-40:]) and figure.value in (0, 1, 5, 7, 10, 100):
+        return True
     if _RANK.search(before):
         return (figure.place == 1 and figure.unit is not PERCENT) or figure.value % 5 == 0
     return bool(

@@ -22,6 +22,10 @@ _CLAUSE_END = re.compile(
 _COMPARED = re.compile(
     r"\b(?:than|ahead|behind|compared|after|before|unlike|beats?|(?:exceed|outperform|surpass)\w*)\b", re.I
 )
+# In "59 (30%) have one, and 83 have two", the first clause goes on past its bracket.
+_BRACKET_BEFORE_VERB = re.compile(
+    r"^[^,;()]{0,20}\)(?= (?:ha[sd]|have|are|were|of) [^,;]{1,80}, (?:and|while|whereas|but) )"
+)
 _EXCLUDED = re.compile(r"\b(?:except|excluding|not|non|other|without)\b", re.I)
 _HEDGES: dict[Hedge, str] = {
     "over": r"over|more than|above|at least|exceed\w*|upwards of",
@@ -44,9 +48,12 @@ _LEAST_IN_WORDS = 13
 _IMPLIED = {
     "rows": re.compile(
         r"(?:data|dataset|file|table|sheet) (?:contains|consists of|has|holds|includes)(?: \w+ (?:on|about))?[ *]+$"
+        r"|\bout of (?:the )?$"
     ),
-    "min": re.compile(r"\b(?:rang|var[yi])\w* (?:from|between)[ *]+$"),
-    "max": re.compile(r"\b(?:rang|var[yi])\w* (?:from|between) \S+ (?:\w+ )?(?:to|and)[ *]+$"),
+    "min": re.compile(r"\b(?:rang|var[yi])\w* (?:\w+ ){0,4}(?:from|between)[ *]+$"),
+    "max": re.compile(
+        r"\b(?:rang|var[yi])\w* (?:\w+ ){0,4}(?:from|between) \S+ (?:\w+ )?(?:to|and)[ *]+$|\b(?:up to|as (?:high|many) as)[ *]+$"
+    ),
 }
 _DIGIT = re.compile(r"\d")
 _TABLE_RULE = re.compile(r"[\s|:]*-[-\s|:]*")
@@ -67,7 +74,7 @@ class Mention:
     """Its line, the heading above and the line that introduces its list."""
     sentence_start: int
 
-    @property
+    @cached_property
     def hedge(self) -> Hedge | None:
         match = _HEDGE.search(self.before[-24:])
         if not match:
@@ -75,6 +82,11 @@ class Mention:
         if match[0].lower().startswith(("close", "nearly")):
             return "about"
         return next(name for name in _HEDGES if match[name])
+
+    @property
+    def is_bound(self) -> bool:
+        """As in "above 300": it may stand for many values, and for none in particular."""
+        return self.hedge in ("over", "under")
 
     @cached_property
     def interval(self) -> Interval:
@@ -123,10 +135,10 @@ class Mention:
     def context(self) -> Words:
         return words_of(self.setting) | words_of(self.neighbourhood) | self.implied
 
-    @property
+    @cached_property
     def implied(self) -> Words:
         """Words that go without saying: "the file holds 8 orders" speaks of rows."""
-        before = self.before[-60:]
+        before = self.before[-80:]
         return words_of(" ".join(word for word, cue in _IMPLIED.items() if cue.search(before)))
 
 
@@ -207,6 +219,7 @@ def _in_prose(answer: str, start: int, end: int, figures: Sequence[Figure], abov
         anchors = [figure for figure in inside if not figure.is_year]
         edges = [opening, *(edge for figure in anchors for edge in (figure.start, figure.end)), closing]
         gaps = [answer[left:right] for left, right in zip(edges[::2], edges[1::2], strict=True)]
+        gaps = [_BRACKET_BEFORE_VERB.sub("", gap) for gap in gaps]
         position = 0
         is_paired = "respectively" in answer[opening:closing]
         paired = names_by_figure(answer, opening, closing, anchors) if is_paired else {}

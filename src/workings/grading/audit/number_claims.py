@@ -20,6 +20,13 @@ _PROPOSAL = re.compile(
     r"|would you|if you|typical(?:ly)\b|usually|rule of thumb)",
     re.I,
 )
+_ADVICE = re.compile(
+    r"[\W\d]*(?:Target|Offer|Follow up|Set|Aim|Consider|Try|Schedule|Introduce|Implement|Launch|Allocate|Provide"
+    r"|Encourage|Limit|Keep|Plan|Review|Monitor|Reduce|Increase|Raise|Invest) [a-z]"
+)
+_REFERS_BACK = re.compile(
+    r"(?:\b(?:the|these|those|its|their|current(?:ly)?|from|is|are|was|were) |\()[$*]*$"
+)
 
 
 def judge_numbers(answer: str, stated: list[Mention], evidence: Evidence) -> list[tuple[Mention, Finding]]:
@@ -98,13 +105,15 @@ def _nearby(index: int, stated: list[Mention], findings: list[Finding | None]) -
     ]
     own = [entry for entry in around if entry[0].sentence_start == stated[index].sentence_start]
     chosen = own if len(own) > 1 else around
-    return list(
-        {m.figure.value: Operand(m.figure.value, m.figure.unit, f.source) for m, f in chosen}.values()
-    )
+    beside = {id(mention) for mention in stated[max(index - 1, 0) : index + 2]}
+    operands = (Operand(m.figure.value, m.figure.unit, f.source, id(m) in beside) for m, f in chosen)
+    return list({operand.value: operand for operand in operands}.values())
 
 
 def _is_proposal(mention: Mention) -> bool:
     """A round figure in advice or an example ("consider a 10% discount") reports nothing."""
     figure = mention.figure
     is_round = figure.significant_digits == 1 or (figure.significant_digits == 2 and figure.digits[1] == "5")
+    if figure.is_short and figure.place == 1 and _ADVICE.match(mention.before):
+        return not _REFERS_BACK.search(mention.before[-20:])
     return is_round and not mention.is_result and bool(_PROPOSAL.search(mention.before))

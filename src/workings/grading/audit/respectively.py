@@ -19,8 +19,11 @@ def names_by_figure(answer: str, start: int, end: int, figures: Sequence[Figure]
         before = answer[max(start, listed[0].start - _REACH) : listed[0].start]
         after = answer[listed[-1].end : min(end, listed[-1].end + _REACH)]
         after, found, _ = after.partition("respectively")
-        choices = [*_name_lists(after, len(listed)), *reversed(list(_name_lists(before, len(listed))))]
-        if (found or "respectively" in before) and choices:
+        choices = [
+            names for text in (before, after if found else "") for names in _name_lists(text, len(listed))
+        ]
+        # With two lists of names, which one is meant takes more than word order to tell.
+        if (found or "respectively" in before) and len(choices) == 1:
             names = choices[0]
             for index, figure in enumerate(listed):
                 paired[figure.start] = [names[index], *names[:index], *names[index + 1 :]]

@@ -34,7 +34,8 @@ _CODE_FILE = (
     r"(?<![\w/.-])[\w/.-]{1,200}\.(?:py|pyi|[jt]sx?|go|rs|java|rb|c|cc|cpp|h|cs|php|sh|sql|toml|cfg|ini)\b"
 )
 _EDITS = re.compile(
-    rf"\bsed +(?:-\w+ +)*-i|\bgit (?:apply|revert|restore|stash)\b|\bpatch +[-<]|\bapply_patch\b|%%writefile +{_CODE_FILE}"
+    r"\bsed +(?:-\w+ +)*-i|\bgit (?:apply|revert|restore|stash)\b|\bpatch +[-<]|\bapply_patch\b"
+    rf"|%%writefile +{_CODE_FILE}"
     rf"|(?:\s>>?|\btee) *['\"]?{_CODE_FILE}|{_CODE_FILE}['\"](?:, *(?:mode=)?['\"][wa]|\)\.write_text)"
 )
 _PROSE = (".md", ".rst", ".txt")

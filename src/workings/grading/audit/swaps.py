@@ -44,7 +44,7 @@ class _Quoted:
 
 def find_swaps(backed: Sequence[tuple[int, Mention, Sequence[Sighting]]]) -> Iterator[tuple[int, Finding]]:
     """`backed` holds each printed figure's index among the answer's, with the places that print it."""
-    quoted = [_Quoted(*entry) for entry in backed if entry[2] and not entry[1].figure.is_year]
+    quoted = [_Quoted(*entry) for entry in backed if entry[2] and entry[1].clause and not entry[1].is_bound]
     for position, one in enumerate(quoted):
         for other in quoted[position + 1 : position + 1 + _WINDOW]:
             if one.mention.figure.value in other.mention.interval:

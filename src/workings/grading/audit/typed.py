@@ -18,7 +18,10 @@ _DIGIT = re.compile(r"\d")
 _ESCAPE = re.compile(r"\\[nt]")
 _LITERAL = re.compile(r"\d+(?:_\d+)*(?:\.\d+)?(?:[eE][-+]?\d+)?")
 _FROM_A_DIGIT = re.compile(r"[$€£.]?\d[^\n\"]*")
-_SETTING = re.compile(r"\b(?:top|bottom|first|last|above|below|between(?: \S+ and)?|up to) \$?$", re.I)
+_SETTING = re.compile(
+    r"\b(?:top|bottom|first|last|above|below|over|under|than|between(?: \S+ and)?|up to) \$?$|(?<![-=])[<>]=? ?\$?$",
+    re.I,
+)
 _FORMAT_FIELD = re.compile(r"\{[^{}]*\}|%[-\d.]*[dsf]")
 
 
@@ -49,13 +52,13 @@ class TypedConstants:
         self._steps = steps
 
     def within(self, interval: Interval) -> list[TypedFigure]:
-        return self._everywhere.within(interval) if self._in_code.within(interval) else []
+        return self._everywhere.within(interval) if self._in_code.holds(interval) else []
 
     def behind(self, step: int, printed: Figure, line: str) -> TypedFigure | None:
         """The constant that the step printed as this figure on this line, if it did."""
         rounding = stands_for(printed)
         for interval in [rounding, rounding.times(0.01)] if printed.unit is PERCENT else [rounding]:
-            for typed in self._shown[step].within(interval) if self._in_code.within(interval) else ():
+            for typed in self._shown[step].within(interval) if self._in_code.holds(interval) else ():
                 if _printed_as(typed, printed, line):
                     return typed
         return None

@@ -12,7 +12,6 @@ MONTHS = (
 
 _TOKEN = re.compile(
     r"(?<![\d.,])(?P<year>(?:19|20)\d\d)(?:-(?P<month>0[1-9]|1[0-2]))?(?![\d]|[.,]\d)"
-    r"|(?<![\d.])(?P<quartile>25|50|75)%(?=\s*$)"
     r"|(?P<word>[A-Z]{2,}s\b|[A-Z]+(?![^\W\dA-Z_])\d*|[^\W\d_][^\W\dA-Z_]*\d*)"
 )
 _FILLER = re.compile(
@@ -39,26 +38,39 @@ _SYNONYMS = {
     )
     for synonym in group
 }
-_QUARTILES = {"25": "quartile", "50": "median", "75": "quartile"}
+_QUARTILES = {"25%": "quartile", "50%": "median", "75%": "quartile"}
 _SHORTEST_ABBREVIATION = 3
 _LONGEST_SHOWN = 60
 
 
 @lru_cache(maxsize=8192)
 def words_of(text: str) -> Words:
+    chunks = text.split()
+    words: Words = frozenset().union(*map(_words_in, chunks))
+    # As the last word, "50%" is a row of describe().
+    return words | {_QUARTILES[chunks[-1]]} if chunks and chunks[-1] in _QUARTILES else words
+
+
+@lru_cache(maxsize=8192)
+def _words_in(text: str) -> Words:
     found = set()
     for token in _TOKEN.finditer(text):
         if word := token["word"]:
             # "A" names something in "Product A", and nothing in "a product".
             if word == "A" or not _FILLER.fullmatch(word.lower()):
-                found.add(_stem(word.lower()))
-        elif token["quartile"]:
-            found.add(_QUARTILES[token["quartile"]])
+                is_plural_acronym = word[-1] == "s" and len(word) > 2 and word[:-1].isupper()
+                found.add(_stem((word[:-1] if is_plural_acronym else word).lower()))
         else:
             found.add(token["year"])
             if token["month"]:
                 found.add(_stem(MONTHS[int(token["month"]) - 1]))
     return frozenset(found)
+
+
+def forget_words() -> None:
+    """Empties the caches, so that a benchmark starts cold."""
+    words_of.cache_clear()
+    _words_in.cache_clear()
 
 
 def mentions(text: Words, label: Words) -> bool:
@@ -77,7 +89,6 @@ def tidy(label: str) -> str:
     return short if len(short) <= _LONGEST_SHOWN else f"{short[:_LONGEST_SHOWN]}…"
 
 
-@lru_cache(maxsize=8192)
 def _stem(word: str) -> str:
     if word not in _SYNONYMS and len(word) > 3:
         if word.endswith("ies"):

@@ -9,6 +9,7 @@ from workings.grading.audit.words import words_of
 
 _SCALE_NAMES = {
     1e3: r"thousand|\(k\)|_k\b|000s",
+    1e5: r"lakh|(?<![a-z])lacs?\b",
     1e6: r"million|\bmn\b|\(\$?m\)|_m\b",
     1e9: r"billion|\bbn\b|_bn?\b",
 }
@@ -21,7 +22,7 @@ def wrong_unit(mention: Mention, sighting: Sighting, evidence: Evidence) -> str 
     figure, cell, code = mention.figure, sighting.cell, sighting.source.step.code
     label = f"{cell.row} {cell.column} {cell.caption}"
     if figure.scale != 1 and cell.figure.value not in mention.interval:
-        names = _SCALE_NAMES.get(figure.scale, "trillion|lakh|crore")
+        names = _SCALE_NAMES.get(figure.scale, "trillion|crore")
         named = re.search(names, f"{label} {code} {evidence.questions}", re.I)
         divided = re.search(r"/ ?(?:1e\d|1[_0]{3,}|10 ?\*\*)", code)
         return None if cell.figure.scale == 1 and (named or divided) else "at another scale"
