@@ -94,7 +94,7 @@ def _read_message(run: Builder, message: Data) -> None:
         return
     from_model = role in _MODEL_ROLES
     items = content if isinstance(content, list) else [] if content is None else [content]
-    blocks = [item if isinstance(item, dict) else {"text": text_of(item)} for item in items]
+    blocks: list[Data] = [item if isinstance(item, dict) else {"text": text_of(item)} for item in items]
     kinds = {text_of(block.get("type")) for block in blocks}
     if "parts" in message and kinds <= {""}:
         gemini.read_parts(run, blocks, from_model=from_model)

@@ -51,7 +51,9 @@ def _read_cell(run: Builder, draft: Draft, cell: Data) -> None:
     draft.start, draft.end = (
         moment(get(times, name)) for name in ("iopub.execute_input", "shell.execute_reply")
     )
-    printed, warned, ok = [], [], True
+    printed: list[str] = []
+    warned: list[str] = []
+    ok = True
     for output in outputs:
         kind = output.get("output_type")
         if kind == "stream":

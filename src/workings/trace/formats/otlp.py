@@ -89,7 +89,7 @@ def _read_ours(run: Builder, ordered: list[WireSpan], tops: list[WireSpan]) -> N
     drafts: dict[str | None, Draft] = {}
     for span in sorted(ordered, key=lambda span: span is not root):
         kind, attributes = span.attributes.get(keys.KIND), portable.restored(run, span.attributes)
-        dropped = () if span is root else _ADDED_ON_EXPORT
+        dropped: tuple[str, ...] = () if span is root else _ADDED_ON_EXPORT
         if kind in ("execution", "edit"):
             dropped += (keys.INPUT, keys.OUTPUT) if kind == "execution" else (keys.INPUT,)
         if keys.EXPORT_CUT in attributes:

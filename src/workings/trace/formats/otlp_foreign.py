@@ -104,16 +104,16 @@ class ForeignTrace:
             if keys.TOOL_NAME in draft.attributes:
                 known = get(draft.attributes, keys.TOOL_CALL_ID, keys.TOOL_NAME)
                 spanned.setdefault(text_of(known), []).append(draft)
-        unspanned = []
+        unspanned: list[Draft] = []
         for call in reversed(told.drafts):
             names = (text_of(call.attributes.get(key)) for key in (keys.TOOL_CALL_ID, keys.TOOL_NAME))
-            draft = next((spanned[name].pop() for name in names if spanned.get(name)), None)
-            if draft is None:
+            same = next((spanned[name].pop() for name in names if spanned.get(name)), None)
+            if same is None:
                 unspanned.append(call)
-            elif not draft.has_output and call.has_output:
-                draft.attributes |= call.attributes
-                draft.name, draft.kind, draft.has_output = call.name, call.kind, True
-                draft.ok = draft.ok is not False and call.ok
+            elif not same.has_output and call.has_output:
+                same.attributes |= call.attributes
+                same.name, same.kind, same.has_output = call.name, call.kind, True
+                same.ok = same.ok is not False and call.ok
         run.drafts[:0] = reversed(unspanned)
 
     def _read_request(self) -> None:

@@ -109,7 +109,8 @@ def _runs(items: Iterable[Document | BadRecord], source: str) -> Iterator[Item]:
 
     def read(record: Document) -> Recorded | None:
         if isinstance(record.value, dict) and otlp_wire.recognises(record.value):
-            return spans.add(record.value, record.line)
+            spans.add(record.value, record.line)
+            return None
         return _read_record(record.value)
 
     for item in _with_requests(joined(items)):
