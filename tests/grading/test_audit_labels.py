@@ -176,3 +176,13 @@ def test_a_clause_goes_on_past_a_bracket():
     step = printed("broad    59\nlocal    83")
     wording = "{} towns (of many) have broad cover, and {} towns have local cover."
     assert set(statuses(wording.format(59, 83), step).values()) == {"computed"}
+
+
+@pytest.mark.parametrize("strip", [str.strip, str.rstrip])
+def test_a_named_index_does_not_part_a_table_from_its_header(strip):
+    table = (
+        "        revenue  profit\nregion                 \nNorth    5117.5   612.5\nSouth    4020.0   388.0"
+    )
+    wording = "North had a revenue of {} and a profit of {}."
+    assert set(statuses(wording.format(5117.5, 612.5), printed(strip(table))).values()) == {"computed"}
+    assert set(statuses(wording.format(612.5, 5117.5), printed(strip(table))).values()) == {"misplaced"}

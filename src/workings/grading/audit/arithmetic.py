@@ -72,7 +72,9 @@ class _Column:
 
     @cached_property
     def name(self) -> Words:
-        return words_of(self.cells[0].column) | words_of(self.cells[0].caption)
+        below = "".join(self.source.lines[self.cells[-1].line : self.cells[-1].line + 1])
+        series = re.match(r"Name: ([^,]*)", below)
+        return words_of(f"{self.cells[0].column} {self.cells[0].caption} {series[1] if series else ''}")
 
     @cached_property
     def rows_are(self) -> Words:
@@ -152,14 +154,16 @@ class Deriver:
     def _named_rows(self, mention: Mention) -> dict[_Column, list[Cell]]:
         """The columns that the sentence speaks of, each with the rows that it names."""
         words = words_of(mention.sentence)
+        # Columns are often cut short: "rev" for revenue.
+        titles = words | {word[:length] for word in words for length in (3, 4)}
         found: dict[_Column, list[Cell]] = {column: [] for column in self._columns[:2]}
-        for word in sorted(words):
+        for word in sorted(titles):
             for column, cell in self._by_word.get(word, [])[: _MOST_COLUMNS * _MOST_NAMED_ROWS]:
                 cells = found.setdefault(column, [])
                 name = words_of(cell.row) if cell else None
                 if cell and name and name <= words and all(name != words_of(other.row) for other in cells):
                     cells.append(cell)
-        ranked = sorted(found, key=lambda column: (-len(column.name & words), -len(found[column])))
+        ranked = sorted(found, key=lambda column: (-len(column.name & titles), -len(found[column])))
         if mention.figure.unit is PERCENT:
             # A share is most often one of counts.
             ranked.sort(key=lambda column: (not found[column], not column.holds_counts))
@@ -223,12 +227,13 @@ class Deriver:
     def _row_count(self, mention: Mention, rows: dict[_Column, list[Cell]]) -> Finding | None:
         """Backs "4 regions" where a table of regions has four rows."""
         figure = mention.figure
-        if not mention.counted:
+        counted = mention.counted or words_of(figure.unit.name if figure.unit and figure.unit.size else "")
+        if not counted:
             return None
         for column, cells in rows.items():
             if figure.value != len(column.cells) or not column.is_whole:
                 continue
-            if len(cells) == len(column.cells) or mentions(mention.counted, column.rows_are):
+            if len(cells) == len(column.cells) or mentions(counted, column.rows_are):
                 shown = (
                     f"lines {column.cells[0].line} to {column.cells[-1].line} are {len(column.cells)} rows"
                 )

@@ -52,7 +52,8 @@ _IMPLIED = {
     ),
     "min": re.compile(r"\b(?:rang|var[yi])\w* (?:\w+ ){0,4}(?:from|between)[ *]+$"),
     "max": re.compile(
-        r"\b(?:rang|var[yi])\w* (?:\w+ ){0,4}(?:from|between) \S+ (?:\w+ )?(?:to|and)[ *]+$|\b(?:up to|as (?:high|many) as)[ *]+$"
+        r"\b(?:rang|var[yi])\w* (?:\w+ ){0,4}(?:from|between) \S+ (?:\w+ )?(?:to|and)[ *]+$"
+        r"|\b(?:up to|as (?:high|many) as)[ *]+$"
     ),
 }
 _DIGIT = re.compile(r"\d")

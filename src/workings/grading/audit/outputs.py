@@ -70,10 +70,11 @@ def read_cells(lines: Sequence[str]) -> Iterator[Cell]:
 
 def _with_first_indent(lines: list[str]) -> list[str]:
     """Recorders often strip an output, which pulls a table's header out of line with its columns."""
-    if len(lines) < 2 or "  " not in lines[1]:
+    row = next((line for line in lines[1:3] if _DIGIT.search(line) or "  " in line), "")
+    if "  " not in row:
         return lines
-    header = lines[0].removesuffix("\\").rstrip().rjust(len(lines[1]))
-    title_ends, value_ends = ({token.end() for token in _TOKEN.finditer(line)} for line in (header, lines[1]))
+    header = lines[0].removesuffix("\\").rstrip().rjust(len(row))
+    title_ends, value_ends = ({token.end() for token in _TOKEN.finditer(line)} for line in (header, row))
     is_header = (
         len(title_ends) > 1 and title_ends <= value_ends and not _NUMERIC.fullmatch(header.split()[-1])
     )
@@ -108,7 +109,7 @@ def _separators(lines: list[str]) -> list[str | None]:
         line = lines[index]
         if separator is None and index > 0 and settled[-1] == " " and len(line) == len(lines[index - 1]):
             separator = None if _FOOTER.fullmatch(line) or line.endswith(":") else " "
-        elif separator is None and own[index + 1 : index + 2] == [" "] and _is_table_line(line, lines, index):
+        elif (separator is None and own[index + 1 : index + 2] == [" "] and _is_table_line(line, lines, index)) or (separator is None and index > 0 and _is_index_name(lines, own, index)):
             separator = " "
         elif separator in (",", ";"):
             beside = lines[max(index - 1, 0) : index] + lines[index + 1 : index + 2]
@@ -130,6 +131,18 @@ def _separator(line: str) -> str | None:
     if "  " in line.strip() or line.startswith("     "):
         return " "
     return next((mark for mark in ";," if mark in line and mark + " " not in line), None)
+
+
+def _is_index_name(lines: list[str], separators: list[str | None], index: int) -> bool:
+    """pandas prints it on a line of its own, between the header and the rows."""
+    header, below = lines[index - 1], separators[index + 1 : index + 2]
+    is_full = index + 1 < len(lines) and len(lines[index + 1]) == len(header.removesuffix("\\").rstrip())
+    return (
+        header.startswith("  ")
+        and separators[index - 1] == " "
+        and (below == [" "] or is_full)
+        and ": " not in lines[index]
+    )
 
 
 def _is_table_line(line: str, lines: list[str], index: int) -> bool:

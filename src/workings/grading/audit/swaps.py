@@ -49,6 +49,13 @@ def find_swaps(backed: Sequence[tuple[int, Mention, Sequence[Sighting]]]) -> Ite
         for other in quoted[position + 1 : position + 1 + _WINDOW]:
             if one.mention.figure.value in other.mention.interval:
                 continue
+            # A single digit may have met its label by chance, so it counts only within one table.
+            is_tiny = min(len(one.mention.figure.digits), len(other.mention.figure.digits)) < 2
+            if is_tiny and (one.best.source, one.best.cell.table) != (
+                other.best.source,
+                other.best.cell.table,
+            ):
+                continue
             first = one.gain_from(other)
             if first > 0 and (second := other.gain_from(one)) > 0 and max(first, second) > _CLEAR_GAIN:
                 yield one.index, _misplaced(one, other)

@@ -13,6 +13,7 @@ from workings.grading.audit.markup import blank, without_code_blocks, without_li
 from workings.grading.audit.mentions import Mention, find_mentions
 from workings.grading.audit.number_claims import judge_numbers
 from workings.grading.audit.plain_writing import is_plain_writing, reads_as_result
+from workings.grading.audit.unasked import possible_givens
 from workings.trace.transcript import Transcript
 
 _BEFORE_A_YEAR = {"in", "since", "until", "during", "from", "year", "by", "before", "after"}
@@ -50,7 +51,10 @@ def audit_transcript(transcript: Transcript) -> list[Claim]:
     unread = without_non_claims(blank(unread, ((date.start, date.end) for date in dates)))
 
     stated = [mention for mention in find_mentions(prose, unread) if not plain or reads_as_result(mention)]
+    givens = possible_givens(evidence)
     for mention, finding in judge_numbers(prose, stated, evidence):
+        if finding.status in ("hardcoded", "unsupported"):
+            finding = givens.get(abs(mention.figure.value), finding)
         claims.append(finding.claim(answer, mention.figure.start, mention.figure.end, _kind(mention)))
     return sorted(claims, key=lambda claim: claim.start)
 
