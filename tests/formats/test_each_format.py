@@ -78,6 +78,23 @@ def test_an_error_that_is_a_statistic_is_no_failure(printed):
     assert (step.ok, step.output) == (True, printed)
 
 
+def test_colours_do_not_hide_a_figure():
+    assert verdicts(only(samples.openai_chat(result="total \x1b[1;36m5117\x1b[0m"))) == [
+        ("5,117", "computed")
+    ]
+
+
+def test_without_the_question_an_input_is_unverifiable_and_a_typed_result_still_flagged():
+    def reply(code):
+        return samples.openai([{"type": "logs", "logs": "37170"}], "12,390 tripled is 37,170.", code)
+
+    assert verdicts(only(reply("3 * 12390"))) == [("12,390", "unverifiable"), ("37,170", "computed")]
+    assert verdicts(only(reply("12390 * 3")))[0] == ("12,390", "unverifiable")
+    assert verdicts(only(reply("print(37170)")))[1] == ("37,170", "hardcoded")
+    asked = {"request": {"input": "Triple my sales."}, "response": reply("3 * 12390")}
+    assert verdicts(only(asked))[0] == ("12,390", "hardcoded")
+
+
 def test_a_shell_command_without_an_exit_code_has_no_known_outcome():
     (step,) = only(samples.openai_chat("bash", {"command": "ls"})).transcript.steps
     assert (step.language, step.ok) == ("shell", None)

@@ -43,6 +43,7 @@ SAVED = {
     "pretty one by one": "\n".join(json.dumps(run, indent=2, sort_keys=True) for run in RUNS),
     "array with a run a line": "[" + ",\n".join(LINES) + "]",
     "no line breaks": "".join(LINES),
+    "in a fence": f"```json\n{json.dumps(RUNS, indent=2)}\n```\n",
     "gzip": gzip.compress(CLEAN.encode()),
 }
 

@@ -60,6 +60,10 @@ class _Trajectory:
                 run.ask(text_of(step.get("message")))
             elif step.get("source") == "agent":
                 self._read_turn(step)
+            elif step.get("source") != "system":
+                raise InputError(
+                    f"a step's `source` must be user, agent or system, not {step.get('source')!r:.40}"
+                )
             for result in objects(step.get("observation"), "results"):
                 self._follow(result)
         times = [time for step in steps if (time := moment(step.get("timestamp")))]

@@ -10,7 +10,7 @@ from typing import Any
 
 from workings.errors import LimitError
 from workings.trace import keys
-from workings.trace.formats.fields import count, dollars, from_base64, text_of
+from workings.trace.formats.fields import count, dollars, from_base64, text_of, without_colours
 from workings.trace.recorded import Recorded
 from workings.trace.records import Event, Span, SpanKind, Trace
 
@@ -40,7 +40,7 @@ class Draft:
         """Says what a call gave. None means that it was not recorded."""
         self.ok, self.has_output = ok, output is not None
         where = {"execution": keys.STDOUT, "tool": keys.TOOL_RESULT}.get(self.kind, keys.OUTPUT)
-        self.set({where: output})
+        self.set({where: output and without_colours(output)})
         if self.kind == "execution" and ok is not None:
             self.set({keys.STATUS: "ok" if ok else "error"})
 

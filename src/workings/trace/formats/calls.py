@@ -6,7 +6,7 @@ from typing import Any
 
 from workings.trace import keys
 from workings.trace.formats.builder import Builder, Draft
-from workings.trace.formats.fields import Data, bounded, get, parsed, text_of
+from workings.trace.formats.fields import Data, bounded, get, parsed, text_of, without_colours
 
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PYTHON = {"python", "ipython", "py", "jupyter", "repl", "interpreter", "notebook"}
@@ -133,7 +133,7 @@ def _from_fields(draft: Draft, fields: Data, whole: str) -> tuple[str, bool | No
 
 def shows_failure(output: str) -> bool:
     """Providers report `completed` for code that raised, so the output has to tell."""
-    last_line = output.rstrip().rpartition("\n")[2]
+    last_line = without_colours(output.rstrip().rpartition("\n")[2])
     return "Traceback (most recent call last)" in output or bool(
         _RAISED.match(last_line) or _REFUSED.match(output)
     )

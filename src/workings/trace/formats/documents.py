@@ -87,7 +87,8 @@ def documents(text: TextIO, source: str) -> Iterator[Document | BadRecord]:
 
 def _lines(text: TextIO) -> Iterator[Line]:
     for number, line in enumerate(iter(lambda: text.readline(MAX_RECORD + 1), ""), 1):
-        yield number, line if line.isascii() else _repaired(line)
+        if not (line.startswith("```") and len(line) < 16):  # a fence, from a chat or a page
+            yield number, line if line.isascii() else _repaired(line)
 
 
 def _repaired(line: str) -> str:

@@ -15,6 +15,7 @@ Data = Mapping[str, Any]
 
 MAX_DEPTH = 100
 _LATEST = (1 << 63) - (1 << 40)  # the store keeps nanoseconds in 64 bits
+_COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")
 _SNAKE = re.compile(r"_([a-z])")
 _JSON_NAMES = {dict: "an object", list: "a list", str: "text", bool: "true or false", type(None): "null"}
 
@@ -67,6 +68,11 @@ def _is_block(item: Any) -> bool:
     return item.keys() == {"text"} or kind.endswith(
         ("text", "image", "image_url", "file", "logs", "document")
     )
+
+
+def without_colours(text: str) -> str:
+    """A terminal's codes hold digits, which would read as part of the figure beside them."""
+    return _COLOURS.sub("", text)
 
 
 def parsed(value: Any) -> Any:

@@ -7,10 +7,9 @@ from typing import Any
 from workings.errors import InputError
 from workings.trace import keys
 from workings.trace.formats.builder import Builder, Draft
-from workings.trace.formats.fields import Data, get, moment, objects, text_of
+from workings.trace.formats.fields import Data, get, moment, objects, text_of, without_colours
 from workings.trace.recorded import Recorded
 
-_COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _PLACEHOLDER = re.compile(r"<[\w.]+(?: object| at 0x\w+| object at 0x\w+)?>")
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
@@ -60,13 +59,13 @@ def _read_cell(run: Builder, draft: Draft, cell: Data) -> None:
             (warned if output.get("name") == "stderr" else printed).append(_text(output.get("text")))
         elif kind == "error":
             ok = False
-            frames = _COLOURS.sub("", text_of(output.get("traceback")))
+            frames = without_colours(text_of(output.get("traceback")))
             draft.set({keys.ERROR_TYPE: text_of(output.get("ename")), keys.ERROR_TRACEBACK: frames or None})
             draft.set({keys.ERROR_MESSAGE: text_of(output.get("evalue"))})
         elif isinstance(data := output.get("data"), dict) and (shown := _displayed(run, draft, data)):
             printed.append(("\n" if printed and not printed[-1].endswith("\n") else "") + shown + "\n")
-    draft.finish(_COLOURS.sub("", "".join(printed)), ok)
-    draft.set({keys.STDERR: _COLOURS.sub("", "".join(warned)) or None})
+    draft.finish("".join(printed), ok)
+    draft.set({keys.STDERR: without_colours("".join(warned)) or None})
 
 
 def _displayed(run: Builder, draft: Draft, data: Data) -> str:
