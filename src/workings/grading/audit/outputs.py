@@ -109,7 +109,10 @@ def _separators(lines: list[str]) -> list[str | None]:
         line = lines[index]
         if separator is None and index > 0 and settled[-1] == " " and len(line) == len(lines[index - 1]):
             separator = None if _FOOTER.fullmatch(line) or line.endswith(":") else " "
-        elif (separator is None and own[index + 1 : index + 2] == [" "] and _is_table_line(line, lines, index)) or (separator is None and index > 0 and _is_index_name(lines, own, index)):
+        elif separator is None and (
+            (own[index + 1 : index + 2] == [" "] and _is_table_line(line, lines, index))
+            or (index > 0 and _is_index_name(lines, own, index))
+        ):
             separator = " "
         elif separator in (",", ";"):
             beside = lines[max(index - 1, 0) : index] + lines[index + 1 : index + 2]
