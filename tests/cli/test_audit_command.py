@@ -95,3 +95,12 @@ def test_the_function_takes_a_run_a_trace_id_a_dictionary_or_a_path(tmp_path):
 def test_the_function_refuses_what_is_not_one_run(run):
     with pytest.raises(workings.InputError):
         workings.audit(run)
+
+
+def test_a_table_is_refused_in_one_line(audit):
+    done = audit(["region,revenue", *(f"North,{n}" for n in range(20))])
+    assert done.returncode == 2 and done.stderr.count("\n") == 1 and "it is not JSON" in done.stderr
+
+
+def test_json_text_is_a_run_and_not_a_path():
+    assert [claim.status for claim in workings.audit(json.dumps(HONEST)).claims] == ["computed"]

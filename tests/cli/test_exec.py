@@ -34,6 +34,8 @@ def test_a_failing_script_exits_with_1_and_is_traced(workings):
         "trying\n",
     )
     assert [span.kind for span in stored(result["trace_id"]).spans] == ["sandbox", "execution"]
+    assert stored(result["trace_id"]).status == "error"
+    assert "no runs to grade" in workings("grade", "--all").stderr
 
 
 def test_a_missing_script_exits_with_2(workings):

@@ -113,3 +113,15 @@ def test_an_exported_trace_is_audited_alike_and_never_overwritten_silently(recor
 def test_a_format_must_be_named_or_follow_from_the_ending(workings):
     done = workings("export", "last", "--out", "run.json")
     assert done.returncode == 2 and "--format" in done.stderr
+
+
+def test_the_notebook_reads_back_as_the_same_run(record, workings):
+    run = record([TOTAL, "The total is $9,040.75, from 10 rows, and 77.5 more."], "sales.csv")
+    workings("export", run, "--out", "it.ipynb")
+    before, after = (json.loads(workings("audit", each, "--json").stdout) for each in (run, "it.ipynb"))
+
+    def found(audit):
+        return [(claim["text"], claim["status"], claim["step"]) for claim in audit["claims"]]
+
+    assert found(after) == found(before) and found(after)[-1][1] == "unsupported"
+    assert "Choose from notebook, html" in workings("export", run, "--format", "pdf").stderr

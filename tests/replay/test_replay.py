@@ -74,7 +74,7 @@ def test_earlier_turns_run_first_with_the_recorded_read_options(record, replay):
     assert "2024-02-03" in stored(result["trace_id"]).of_kind("execution")[1].attributes[keys.STDOUT]
 
 
-def test_new_data_gives_each_figure_its_new_value_and_saves_the_files(record, replay):
+def test_new_data_gives_each_figure_its_new_value_and_saves_the_files(record, replay, workings):
     top = python("print(f'Top region: {by.idxmax()} with {by.max():.2f}')\nby.to_csv('by.csv')")
     answer = "The top region is North with $3,877.00. South has 2,864.00 and West 2,299.75."
     run = record([RANKING, top, answer], "sales.csv")
@@ -89,6 +89,7 @@ def test_new_data_gives_each_figure_its_new_value_and_saves_the_files(record, re
     Path("other.csv").write_text("a,b\n1,2\n")
     broken = replay(run, "--with", "sales.csv=other.csv")
     assert (broken["status"], broken["exit"]) == ("broke", 1)
+    assert json.loads(workings("traces", "--status", "error", "--json").stdout)["id"] == broken["trace_id"]
     assert {claim["now"] for claim in broken["claims"]} == {None}
 
 

@@ -32,7 +32,8 @@ _FILE_ENDINGS = (".json", ".jsonl", *(ending for endings in _ENDINGS.values() fo
 def export(
     runs: Annotated[list[str], typer.Argument(metavar="RUN", help="Trace ids, last, files, folders or -.")],
     file_format: Annotated[
-        Format | None, typer.Option("--format", help="Default: by the ending of --out.")
+        str | None,
+        typer.Option("--format", help="notebook, html, otlp or atif. Default: by the ending of --out."),
     ] = None,
     out: Annotated[
         str | None,
@@ -47,7 +48,7 @@ def export(
     from workings.cli.saving import check_writable
     from workings.cli.sources import Sources
 
-    chosen = file_format or _format_of(out)
+    chosen = _named(file_format) if file_format else _format_of(out)
     sources = Sources([before_replays(run) for run in runs])
     if out == "-":
         if chosen == "notebook":
@@ -83,6 +84,13 @@ def export(
         if not as_json:
             print(f"Wrote {one_line(path)}")
     raise typer.Exit(2 if sources.problems else 0)
+
+
+def _named(name: str) -> Format:
+    for known in _ENDINGS:
+        if name.lower() == known:
+            return known
+    raise InputError(f"There is no format {name!r}. Choose from {', '.join(_ENDINGS)}.")
 
 
 def _format_of(out: str | None) -> Format:

@@ -26,7 +26,7 @@ def grade(
     ] = None,
     rubric: Annotated[Path | None, typer.Option(help="A YAML rubric. Default: the built-in one.")] = None,
     model: Annotated[str | None, typer.Option(help="The judge's model. Without it, none is used.")] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Grade every stored trace.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Grade every stored run of an agent.")] = False,
     tag: Annotated[
         list[str] | None, typer.Option(help="Grade the stored traces with this tag. Repeat it for more.")
     ] = None,
@@ -74,8 +74,10 @@ def _stored(tags: Sequence[str]) -> Iterator["Recorded"]:
 
     store = open_store()
     ids: list[str] = []
-    while page := store.traces.list(tags=tags, after=ids[-1] if ids else None, limit=_PAGE):
-        ids += [summary.id for summary in page]
+    last = None
+    while page := store.traces.list(tags=tags, after=last, limit=_PAGE):
+        ids += [summary.id for summary in page if summary.kind != "sandbox"]  # a script's or a replay's
+        last = page[-1].id
     shown = time.monotonic()
     for done, trace_id in enumerate(ids, 1):
         with contextlib.suppress(NotFoundError):  # deleted meanwhile

@@ -39,7 +39,7 @@ class Sources:
                     continue
                 yield item
                 runs += 1
-                if time.monotonic() - shown >= _PROGRESS_SECONDS:
+                if runs > 1 and time.monotonic() - shown >= _PROGRESS_SECONDS:
                     print(f"{counted(runs, 'run')} so far, in {one_line(reference)}", file=sys.stderr)
                     shown = time.monotonic()
 

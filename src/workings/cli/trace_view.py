@@ -56,7 +56,7 @@ def _row(summary: "TraceSummary") -> dict[str, str]:
         "Tokens": f"{summary.input_tokens + summary.output_tokens:,}" if summary.has_usage else "-",
         "Cost": dollars(summary.cost),
         "Flagged": "-" if summary.claims is None else f"{summary.flagged} of {summary.claims}",
-        "Question": summary.question or summary.name,
+        "Question": summary.question or f"({summary.name}: no question recorded)",
     }
 
 

@@ -1,6 +1,7 @@
 """`workings.audit`: the audit of one run, from whatever holds it."""
 
 import dataclasses
+import io
 import itertools
 import os
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any
 from workings.errors import InputError
 from workings.grading.audit import Claim, audit_transcript
 from workings.store import open_store
-from workings.trace.formats import BadRecord, read_file, read_object
+from workings.trace.formats import BadRecord, read_file, read_object, read_stream
 from workings.trace.recorded import Recorded, from_store
 
 
@@ -38,9 +39,9 @@ class Audit:
 def audit(run: object, *, question: str | None = None) -> Audit:
     """Checks an answer against what ran, with no model.
 
-    `run` is an SDK's response, a list of messages, a dictionary in any format that can be imported, the
-    path of a file with one run, a `Run`, or a trace's id. A response does not repeat its `question`; pass it,
-    so that its figures count as given.
+    `run` is an SDK's response, a list of messages, a dictionary or JSON text in any format that can be
+    imported, the path of a file with one run, a `Run`, or a trace's id. A response does not repeat its
+    `question`; pass it, so that its figures count as given.
     """
     return audit_recorded(_only_run(run), question)
 
@@ -60,8 +61,12 @@ def _only_run(run: object) -> Recorded:
     run = getattr(run, "trace_id", run)
     if isinstance(run, str) and not os.path.lexists(run) and run.isalnum():
         return from_store(open_store(), run)
+    if isinstance(run, str) and run.lstrip().startswith(("{", "[")) and not os.path.lexists(run):
+        run = io.BufferedReader(io.BytesIO(run.encode(errors="replace")))
     found = (
-        list(itertools.islice(read_file(os.fspath(run)), 2))
+        list(itertools.islice(read_stream(run, "the JSON text"), 2))
+        if isinstance(run, io.BufferedReader)
+        else list(itertools.islice(read_file(os.fspath(run)), 2))
         if isinstance(run, str | os.PathLike)
         else read_object(run)
     )

@@ -41,15 +41,14 @@ def notebook_of(run: Recorded, folder: str, save: Save) -> tuple[dict[str, Any],
         script = (*(Input(name, None) for name in dict.fromkeys(paths_read(script).values())), *script)
     missing = [item.name for item in inputs_of(script) if item.is_missing]
     questions = [f"Asked earlier: {_prose(text)}" for text in transcript.earlier_questions]
-    cells = [
-        _markdown("\n\n".join(["# Question", *questions, _prose(transcript.question), _WARNING])),
-        _code(_setup(script, folder, save)),
-    ]
+    opening = _markdown("\n\n".join(["# Question", *questions, _prose(transcript.question), _WARNING]))
+    cells = [_marked(opening, question=transcript.question), _marked(_code(_setup(script, folder, save)))]
     for item in with_local_paths(script, "."):
-        cells += [_staging(item, folder, save)] if isinstance(item, Input) else _step(item)
+        cells += [_marked(_staging(item, folder, save))] if isinstance(item, Input) else _step(item)
     if transcript.answer:
         claims = _claims(audit_transcript(transcript))
-        cells.append(_markdown(f"# Answer\n\nAs it was recorded.\n\n{_prose(transcript.answer)}"))
+        answer = _markdown(f"# Answer\n\nAs it was recorded.\n\n{_prose(transcript.answer)}")
+        cells.append(_marked(answer, answer=transcript.answer))
         cells += [_markdown(claims)] if claims else []
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     notebook = {
@@ -163,7 +162,12 @@ def _literal(text: str) -> str:
 
 
 def _markdown(source: str) -> Cell:
-    return {"cell_type": "markdown", "metadata": {}, "source": source.splitlines(keepends=True)}
+    return _marked({"cell_type": "markdown", "metadata": {}, "source": source.splitlines(keepends=True)})
+
+
+def _marked(cell: Cell, **stands_for: str) -> Cell:
+    """Tells an import that the cell is ours and no step of the run, and what it stands for, if anything."""
+    return cell | {"metadata": {"workings": stands_for}}
 
 
 def _code(source: str, outputs: Sequence[Cell] = ()) -> Cell:

@@ -66,6 +66,8 @@ class AsyncSandbox:
         weakref.finalize(self, _close_forgotten, self._life, os.getpid()).atexit = False
         self._one_cell_at_a_time = asyncio.Lock()
         self._root: LiveSpan | None = None
+        self._failure: str | None = None
+        """Why its own trace is to end as an error, though nothing was raised."""
         if trace:
             from workings.store import open_store
 
@@ -230,7 +232,7 @@ class AsyncSandbox:
             await in_background(self._life.close())
         finally:
             if self._root:
-                self._root.end(error)
+                self._root.end(error or self._failure)
 
 
 def _encode(text: str, what: str, limit: int | None) -> bytes:

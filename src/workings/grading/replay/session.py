@@ -91,6 +91,8 @@ async def replay(run: Recorded, request: Request) -> Replay:
             artifacts=_made(baseline.playback),
         )
         root.set({keys.REPLAY_STATUS: outcome.status, keys.REPLAY_CLAIMS: [asdict(each) for each in results]})
+        if outcome.status in ("broke", "missing_input"):
+            root.end(f"The replay ended as {outcome.status}.")
     return outcome
 
 

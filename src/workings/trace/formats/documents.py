@@ -12,6 +12,7 @@ from typing import Any, TextIO
 MAX_RECORD = 128 << 20
 """Characters in one line, or in a file that has to be read whole."""
 _MAX_BAD = 100  # so many unreadable lines at the start, or broken documents: it is another kind of file
+_FEW_BAD = 2  # so many are named one by one, in a file that has no JSON at all
 
 _TOO_LARGE = f"it is past the limit of {MAX_RECORD >> 20} MB for one record"
 _EVENT_FIELD = re.compile(r"(?:event|id|retry)?:")
@@ -74,14 +75,15 @@ def documents(text: TextIO, source: str) -> Iterator[Document | BadRecord]:
                 return
             held.append(BadRecord(source, number, _reason(error)))
             if not is_json and len(held) == _MAX_BAD:
-                yield BadRecord(source, held[0].line, "it is not JSON, nor are the lines after it")
-                return
+                break
         else:
             is_json = True
             held.append(Document(number, value))
         if is_json:
             yield from held
             held.clear()
+    if not is_json and len(held) > _FEW_BAD:
+        held = [BadRecord(source, held[0].line, "it is not JSON, nor are the lines after it")]
     yield from held
 
 

@@ -28,11 +28,14 @@ def read(record: Data) -> Recorded:
     for cell in objects(record, "cells"):
         if not (source := _text(cell.get("source"))).strip():
             continue
-        if cell.get("cell_type") == "code":
+        if isinstance(exported := get(cell.get("metadata"), "workings"), dict):
+            above += filter(None, [text_of(exported.get("question"))])
+            below += filter(None, [text_of(exported.get("answer"))])
+        elif cell.get("cell_type") == "code":
             _read_cell(run, run.code(source, "shell" if in_shell else "python"), cell)
         elif cell.get("cell_type") == "markdown":
             (below if run.drafts else above).append(source)
-    if not below:  # a report that leads with its findings
+    if not below and not get(record.get("metadata"), "workings"):  # a report that leads with its findings
         above, below = [], above
     run.ask("\n\n".join(above))
     run.say("\n\n".join(below))
