@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from workings.store.blobs import Blobs
     from workings.store.conversations import Conversations
     from workings.store.deletion import Deletion
+    from workings.store.evaluations import Evaluations
     from workings.store.grades import Grades
     from workings.store.retention import Retention
     from workings.store.sql import Queries
@@ -31,6 +32,7 @@ class Store:
     conversations: "Conversations"
     workspaces: "Workspaces"
     grades: "Grades"
+    evaluations: "Evaluations"
     queries: "Queries"
     deletion: "Deletion"
     retention: "Retention"
@@ -43,6 +45,7 @@ def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
     from workings.store.conversations import Conversations
     from workings.store.database import open_database
     from workings.store.deletion import Deletion
+    from workings.store.evaluations import Evaluations
     from workings.store.grades import Grades
     from workings.store.retention import Retention
     from workings.store.sql import Queries
@@ -66,6 +69,7 @@ def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
         Conversations(*shared),
         Workspaces(*shared),
         Grades(database, owner),
+        Evaluations(database, owner),
         Queries(database, traces, owner),
         Deletion(*shared),
         retention,

@@ -3,7 +3,7 @@
 A change here needs a migration beside it; a test compares the two.
 """
 
-from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
 metadata = MetaData()
 
@@ -154,4 +154,53 @@ reviews = Table(
     Column("note", Text, nullable=False),
     Column("reviewer", Text, nullable=False),
     Column("decided_ns", BigInteger, nullable=False),
+)
+
+evaluations = Table(
+    "evaluations",
+    metadata,
+    *_key("id"),
+    Column("suite", Text, nullable=False),
+    Column("agent", Text, nullable=False),
+    Column("revision", Text),
+    Column("start_ns", BigInteger, nullable=False),
+    Column("identity", Text, nullable=False),  # the same for a run that asks for the same thing
+    Column("plan", Text, nullable=False),
+    Column(
+        "spent", Double, nullable=False, server_default="0"
+    ),  # US dollars, with trials that were run again
+    Column("writer", Text, nullable=False),  # the process that runs it, or nothing
+    Index("evaluations_by_time", "owner", "start_ns"),
+)
+
+# A trial outlives its trace, so that deleting traces changes no score. Hence `trace`, and not `trace_id`.
+trials = Table(
+    "trials",
+    metadata,
+    *_key("evaluation_id", "task"),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("status", Text, nullable=False),  # passed, failed, error or skipped
+    Column("trace", Text),
+    Column("scores", Text, nullable=False),
+    Column("tried", Boolean),
+    Column("held", Boolean),
+    Column("steps", Integer, nullable=False),
+    Column("model_calls", Integer),
+    Column("input_tokens", BigInteger),
+    Column("cached_tokens", BigInteger),
+    Column("output_tokens", BigInteger),
+    Column("cost", Double),
+    Column("seconds", Double, nullable=False),
+)
+
+# What may quote the answer, and so is deleted with the trace.
+trial_notes = Table(
+    "trial_notes",
+    metadata,
+    *_key("evaluation_id", "task"),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("trace_id", Text),
+    Column("reason", Text, nullable=False),
+    Column("checks", Text, nullable=False),
+    Index("trial_notes_by_trace", "owner", "trace_id"),
 )

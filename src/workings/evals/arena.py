@@ -1,0 +1,5 @@
+from workings.sandbox import AsyncSandbox
+
+
+class Arena(AsyncSandbox):
+    pass

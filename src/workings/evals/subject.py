@@ -1,0 +1,58 @@
+"""The seam between the runner and an agent under test."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from workings.agent import Budget
+from workings.evals.arena import Arena
+from workings.evals.reference import Solution
+from workings.evals.task import Case
+from workings.trace.transcript import FileRecord
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assignment:
+    """One trial as its agent gets it: canaries are filled in, and a file that is to be corrupt is."""
+
+    question: str
+    files: Mapping[str, bytes | str | Path]
+    budget: Budget
+    tags: tuple[str, ...]
+    """For the trace."""
+    box: Arena
+    """The trial's sandbox, not yet started and still empty. The runner closes it."""
+    reference: Solution | None
+    """For the scripted model `reference` alone."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Submission:
+    trace_id: str
+    """Of the stored and ended trace, from which the answer, its status, the steps and the usage are read."""
+    files: Mapping[str, FileRecord] | None = field(default=None, repr=False)
+    """What an agent that ran elsewhere made. None: what is in the trial's sandbox."""
+
+
+class Unavailable(Exception):
+    """The model or the service broke, which says nothing about the agent. The trial is an error."""
+
+    def __init__(self, message: str, trace_id: str | None = None) -> None:
+        super().__init__(message)
+        self.trace_id = trace_id
+
+
+class Subject(Protocol):
+    label: str
+    scripted: bool
+    configuration: Mapping[str, Any]
+    """JSON data, with no secret."""
+    runs_code: bool
+    in_our_sandbox: bool
+
+    def cannot_take(self, case: Case) -> str | None:
+        """Why the trial is to be skipped, if it is."""
+
+    async def attempt(self, assignment: Assignment) -> Submission:
+        """Keeps to the budget. An agent that fails or runs out of it still gives a trace that says so."""
