@@ -14,8 +14,6 @@ from workings.errors import InputError, LimitError
 Location = tuple[str | int, ...]
 """The keys and indexes that lead to a value."""
 
-_BYTES = 256 * 1024
-_VALUES = 10_000  # with aliases written out
 _DEPTH = 20
 _TAG = "tag:yaml.org,2002:"
 _ODD_SPACE = re.compile(r"(?:^ *|[:-])\xa0", re.MULTILINE)  # left by pasting from a page
@@ -49,6 +47,9 @@ def suggestion(word: object, choices: Iterable[str]) -> str:
 
 
 class YamlFile:
+    most_bytes = 256 * 1024
+    most_values = 10_000  # with aliases written out
+
     def __init__(self, text: str, name: str) -> None:
         self.name, self._text = name, text
         self._lines: dict[Location, int] = {}
@@ -67,11 +68,13 @@ class YamlFile:
     def read(cls, path: Path) -> Self:
         try:
             with path.open("rb") as file:
-                content = file.read(_BYTES + 1)
+                content = file.read(cls.most_bytes + 1)
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
-        if len(content) > _BYTES:
-            raise LimitError(f"{path} is larger than {_BYTES // 1024} KB, the limit for a YAML file.")
+        if len(content) > cls.most_bytes:
+            raise LimitError(
+                f"{path} is larger than {cls.most_bytes // 1024:,} KB, the limit for a YAML file."
+            )
         wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         try:
             return cls(content.decode("utf-16" if wide else "utf-8-sig"), str(path))
@@ -88,9 +91,10 @@ class YamlFile:
     def _plain(self, node: yaml.Node, location: Location) -> Any:
         self._lines.setdefault(location, node.start_mark.line + 1)
         self._count += 1
-        if self._count > _VALUES or len(location) > _DEPTH:
+        if self._count > self.most_values or len(location) > _DEPTH:
             raise LimitError(
-                f"{self.name} has more than {_VALUES:,} values or {_DEPTH} levels once its aliases are written out."
+                f"{self.name} has more than {self.most_values:,} values or {_DEPTH} levels "
+                "once its aliases are written out."
             )
         kind = node.tag.removeprefix(_TAG)
         if isinstance(node, yaml.SequenceNode) and kind == "seq":

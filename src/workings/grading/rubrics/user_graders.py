@@ -24,7 +24,7 @@ def import_grader(reference: str, folder: Path) -> tuple[type[Grader], str]:
     if beside not in sys.path:
         sys.path.append(beside)
     try:
-        module = _from_file(path.resolve()) if where.endswith(".py") else importlib.import_module(where)
+        module = module_from_file(path.resolve()) if where.endswith(".py") else importlib.import_module(where)
     except (Exception, SystemExit) as error:
         raise InputError(f"cannot import {where}: {type(error).__name__}: {error}") from None
 
@@ -44,7 +44,7 @@ def _is_grader(value: object) -> bool:
     return inspect.isclass(value) and issubclass(value, Grader) and not inspect.isabstract(value)
 
 
-def _from_file(path: Path) -> ModuleType:
+def module_from_file(path: Path) -> ModuleType:
     source = path.read_bytes()
     name = f"workings_grader_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
     if name not in sys.modules:
