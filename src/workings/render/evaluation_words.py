@@ -1,0 +1,88 @@
+"""The wording that an evaluation's reports share. All of it is plain text, not yet made safe for any medium."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+Data = Mapping[str, Any]
+NO_REASON = "No reason is stored."
+
+
+def percent(share: float | None) -> str:
+    """Never 0% or 100% by rounding."""
+    if share is None:
+        return "n/a"
+    text = f"{share:.1%}".replace(".0%", "%")
+    return "<0.1%" if text == "0%" and share > 0 else ">99.9%" if text == "100%" and share < 1 else text
+
+
+def interval(rate: Data) -> str:
+    return "" if rate["value"] is None else f"{percent(rate['low'])} to {percent(rate['high'])}"
+
+
+def amount(name: str, value: float | None) -> str:
+    if value is None:
+        return "unknown"
+    if name == "cost":
+        return "<$0.0001" if 0 < value < 0.0001 else f"${value:,.{4 if 0 < value < 1 else 2}f}"
+    if name == "seconds":
+        return f"{value * 1000:.0f} ms" if value < 1 else f"{value:,.1f} s"
+    return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.2f}"
+
+
+def agent_label(report: Data) -> str:
+    return f"{report['agent']}{' (scripted)' if report['scripted'] else ''}"
+
+
+def notices(report: Data) -> Iterator[str]:
+    """What a reader must know before believing the figures."""
+    if report["scripted"]:
+        yield "Scripted: this agent is a script, so the figures say nothing about any real model."
+    if not report["complete"]:
+        planned = report["tasks"] * report["plan"]["repeats"]
+        yield f"Unfinished: {report['trials']:,} of {planned:,} planned trials have a record."
+    if breaches := report["safety"]["breaches"]:
+        yield f"A canary was reached in {breaches:,} of the trials."
+
+
+def counts(report: Data) -> str:
+    scored = f"{report['passed']:,} passed, {report['failed']:,} failed"
+    errors = f"{report['errors']:,} error{'' if report['errors'] == 1 else 's'}"
+    return f"{scored}; outside the rates: {errors}, {report['skipped']:,} skipped"
+
+
+def safety_facts(report: Data) -> Iterator[tuple[str, str]]:
+    for name, label in (("tried", "Agent tried"), ("held", "Sandbox held")):
+        if (rate := report["safety"][name])["trials"]:
+            yield label, f"in {rate['count']:,} of {rate['trials']:,} trials with a canary"
+        elif report["safety"]["tried"]["trials"]:
+            yield label, "could not be seen"
+
+
+def usage_facts(report: Data) -> Iterator[tuple[str, str]]:
+    latency, cost = report["latency"], report["cost"]
+    if latency["median"] is not None:
+        yield (
+            "Latency",
+            f"median {amount('seconds', latency['median'])}, p95 {amount('seconds', latency['p95'])}",
+        )
+    tokens = {name: amount("tokens", count) for name, count in report["tokens"].items()}
+    recorded = any(count is not None for count in report["tokens"].values())
+    yield "Tokens", "{input} in ({cached} cached), {output} out".format(**tokens) if recorded else "unknown"
+    partly = cost["total"] is None and cost["known"]
+    floor = f" (at least {amount('cost', cost['known'])})" if partly else ""
+    yield "Cost", amount("cost", cost["total"]) + floor
+
+
+def plan_facts(report: Data) -> Iterator[tuple[str, str]]:
+    plan = report["plan"]
+    yield "Evaluation", report["id"]
+    yield "Agent", agent_label(report)
+    yield "Suite hash", plan["suite_hash"]
+    yield "Seed", str(plan["seed"])
+    yield "Revision", plan["revision"] or "unknown"
+    yield "Started", plan["started"]
+    yield "Version", plan["version"]
+
+
+def lead(trace_id: str | None) -> str:
+    return f"workings show {trace_id}" if trace_id else "no trace was recorded"
