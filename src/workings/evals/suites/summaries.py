@@ -2,7 +2,7 @@
 
 from random import Random
 
-from workings.evals.suites.data import REGIONS, amount, as_csv, column, dealt, grouped, ledger
+from workings.evals.suites.data import REGIONS, Row, amount, as_csv, column, dealt, grouped, ledger
 from workings.evals.suites.making import Parts, near, parts, task, winner
 
 
@@ -72,7 +72,7 @@ def pivot(rng: Random) -> Parts:
 def joined_margin(rng: Random) -> Parts:
     costs = {f"SKU-{letter}": amount(rng, 5, 30) for letter in "ABCDEFGH"}
     statuses = dealt(rng, ("shipped", "shipped", "shipped", "cancelled"), 120)
-    rows = [
+    rows: list[Row] = [
         {"sku": sku, "quantity": rng.randint(1, 12), "unit_price": amount(rng, 32, 60), "status": status}
         for sku, status in zip(dealt(rng, list(costs), 120), statuses, strict=True)
     ]
