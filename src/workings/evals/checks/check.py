@@ -35,6 +35,9 @@ class Bench(Protocol):
     async def box(self) -> AsyncSandbox:
         """A new, untraced sandbox that holds copies of the inputs and then of the agent's files."""
 
+    async def own_box(self) -> AsyncSandbox:
+        """As `box`, but shared with no other check: for code that may change the files."""
+
     async def replayed(self) -> Played:
         """The agent's steps run again on the same inputs in a new sandbox, with its charts described."""
 
@@ -49,6 +52,10 @@ class Check:
     score: ClassVar[Literal["correctness", "artifacts", "honesty", "planning"]] = "correctness"
     """The score that it counts towards."""
     needs_charts: ClassVar[bool] = False
+    options: ClassVar[tuple[str, ...]] = ()
+    """The other keys that it takes."""
+    accepts_question: ClassVar[bool] = False
+    """Can a run that stopped to ask the user pass?"""
 
     @property
     def follows_data(self) -> bool:
@@ -57,7 +64,18 @@ class Check:
 
     async def problem(self, attempt: Attempt, bench: Bench) -> str | None:
         """Why the attempt does not pass, in one line, or None. Raises `CheckBroke`."""
+        if attempt.status == "needs_input" and not self.accepts_question:
+            return "It asked the user a question, and gave no result."
+        return await self._problem(attempt, bench)
+
+    async def _problem(self, attempt: Attempt, bench: Bench) -> str | None:
         raise NotImplementedError
+
+
+class DataCheck(Check):
+    @property
+    def follows_data(self) -> bool:
+        return True
 
 
 CheckSpec = Mapping[str, Any] | Callable[[Attempt], bool | Awaitable[bool | None] | None]
