@@ -10,6 +10,7 @@ __all__ = [
     "Agent",
     "Artifact",
     "AsyncSandbox",
+    "Attempt",
     "Audit",
     "Budget",
     "Call",
@@ -18,6 +19,7 @@ __all__ = [
     "CellError",
     "Claim",
     "ConfigError",
+    "Evaluation",
     "Finding",
     "Grader",
     "InputError",
@@ -36,9 +38,12 @@ __all__ = [
     "SandboxInfo",
     "Service",
     "StoreError",
+    "Task",
+    "Trial",
     "WorkingsError",
     "ask",
     "audit",
+    "evaluate",
     "register_secret",
 ]
 
@@ -56,6 +61,11 @@ if TYPE_CHECKING:
         StoreError,
         WorkingsError,
     )
+    from workings.evals.checks import Attempt
+    from workings.evals.records import Trial
+    from workings.evals.running import evaluate
+    from workings.evals.summary import Evaluation
+    from workings.evals.task import Task
     from workings.grading.audit import Claim
     from workings.grading.auditing import Audit, audit
     from workings.grading.rubrics import Call, Finding, Grader, NothingRecorded, RecordedRun
@@ -82,6 +92,9 @@ else:
         "grading.auditing",
         "grading.rubrics",
         "agent",
+        "evals.checks",
+        "evals.records",
+        "evals.running",
     )
 
     def __getattr__(name: str) -> object:

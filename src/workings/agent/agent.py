@@ -46,6 +46,7 @@ class Agent:
         conversation: str | None = None,
         audit_feedback: bool = True,
         _settings: Settings | None = None,
+        _keep_conversation: bool = True,
     ) -> None:
         for name, value, kind in (
             ("instructions", instructions, str),
@@ -69,7 +70,8 @@ class Agent:
         self._recorder = Recorder(store)
         self._owns_sandbox = sandbox is None
         box = sandbox.aio if isinstance(sandbox, Sandbox) else sandbox
-        self._workspace = Workspace(box or AsyncSandbox(isolation=self._settings.isolation), state, store)
+        box = box or AsyncSandbox(isolation=self._settings.isolation)
+        self._workspace = Workspace(box, state, store, _keep_conversation and self._settings.store_content)
 
     @property
     def conversation_id(self) -> str:
@@ -152,7 +154,7 @@ class Agent:
         """Starts the sandbox while the model loads, and raises the first error of either."""
         if self._model is None:
             starting = asyncio.ensure_future(self._workspace.box.start())
-            loading = _in_daemon_thread(lambda: resolve_model(self._wanted_model, self._settings))
+            loading = in_daemon_thread(lambda: resolve_model(self._wanted_model, self._settings))
             try:
                 _, self._model = await asyncio.gather(starting, loading)
             finally:
@@ -202,7 +204,7 @@ def _encodable(text: str) -> str:
     return text.strip().encode(errors="replace").decode()
 
 
-def _in_daemon_thread(work: Callable[[], Result]) -> "asyncio.Future[Result]":
+def in_daemon_thread(work: Callable[[], Result]) -> "asyncio.Future[Result]":
     """Unlike `to_thread`, this lets Ctrl-C end the program in the middle of a long download."""
     future: Future[Result] = Future()
 
@@ -213,5 +215,5 @@ def _in_daemon_thread(work: Callable[[], Result]) -> "asyncio.Future[Result]":
             except BaseException as error:
                 future.set_exception(error)
 
-    threading.Thread(target=run, name="workings-model-loader", daemon=True).start()
+    threading.Thread(target=run, name="workings-worker", daemon=True).start()
     return asyncio.wrap_future(future)

@@ -45,13 +45,13 @@ class Caller:
             live.add(delta)
 
         self._emit(ModelCalled())
-        about = {keys.PROVIDER: info.provider, keys.MODEL: info.name} | _describe_request(request)
+        about = {keys.PROVIDER: info.provider, keys.MODEL: info.name} | describe_request(request)
         with parent.child(f"chat {info.name}", "model", about) as span:
             reply = await self._model.complete(request, on_delta)
             self._meter.after_model_call(reply)
             message = self._dialect.read(reply)
             plan = message.text.strip() if message.tool_calls else ""
-            span.set(_describe_reply(reply) | {keys.PLAN: plan or None})
+            span.set(describe_reply(reply) | {keys.PLAN: plan or None})
             span.set({keys.FIRST_CHUNK_SECONDS: first_chunk_seconds})
         if reply.finish_reason == "refused":
             raise ModelError(f"{info.name} refused the request. {reply.text}".strip())
@@ -77,7 +77,7 @@ class Caller:
         return request
 
 
-def _describe_request(request: Request) -> dict[str, Any]:
+def describe_request(request: Request) -> dict[str, Any]:
     system, *messages = request.messages
     tools = [{"type": "function", **dataclasses.asdict(tool)} for tool in request.tools]
     return {
@@ -90,7 +90,7 @@ def _describe_request(request: Request) -> dict[str, Any]:
     }
 
 
-def _describe_reply(reply: Reply) -> dict[str, Any]:
+def describe_reply(reply: Reply) -> dict[str, Any]:
     return {
         keys.OUTPUT_MESSAGES: [_messages([reply.as_message()])[0] | {"finish_reason": reply.finish_reason}],
         keys.FINISH_REASONS: [reply.finish_reason],

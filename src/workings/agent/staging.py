@@ -20,13 +20,15 @@ _FILES_NAMED = 100
 
 
 class Workspace:
-    def __init__(self, box: AsyncSandbox, conversation: Conversation, store: Store) -> None:
+    def __init__(self, box: AsyncSandbox, conversation: Conversation, store: Store, keep: bool) -> None:
+        """Unless `keep` is set, the conversation is not stored, and cannot be reopened."""
         self.box = box
         self.conversation = conversation
         self.store = store
         self.loaded: set[str] = set()
         """The tables that are in variables of the sandbox."""
         self._notice = prompts.VARIABLES_LOST if conversation.turns else ""
+        self._keep = keep
         self._restored = False
         self._staged = False
 
@@ -82,7 +84,7 @@ class Workspace:
         self.conversation.files = {file.name: file.sha256 for file in files}
 
     def save(self) -> None:
-        if self.conversation.turns and self.store.settings.store_content:
+        if self.conversation.turns and self._keep:
             self.conversation.save(self.store)
 
     async def _restore(self) -> list[Artifact]:
@@ -115,7 +117,7 @@ class Workspace:
             span.add_artifact(*about, file.open, "input", read_options=options)
 
     def _store_contents(self, files: Sequence[Artifact]) -> None:
-        for file in files if self.store.settings.store_content else ():
+        for file in files if self._keep else ():
             self.store.blobs.keep(f"conversation:{self.conversation.id}", file.sha256, file.open)
 
 

@@ -9,8 +9,11 @@ from workings.cli import (
     ask,
     audit,
     chat,
+    compare,
     delete,
     doctor,
+    evaluate,
+    evaluations,
     execute,
     export,
     grade,
@@ -19,6 +22,7 @@ from workings.cli import (
     replay,
     review,
     sql,
+    tasks,
     traces,
     workspaces,
 )
@@ -39,6 +43,10 @@ app.command()(audit.audit)
 app.command()(grade.grade)
 app.command()(review.review)
 app.command()(replay.replay)
+app.command("eval")(evaluate.evaluate)
+app.command()(evaluations.evaluations)
+app.command()(compare.compare)
+app.add_typer(tasks.app, name="tasks")
 app.command("import")(importing.import_runs)
 app.command()(export.export)
 app.command()(traces.traces)

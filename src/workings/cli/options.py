@@ -16,6 +16,7 @@ from workings.errors import NotFoundError
 if TYPE_CHECKING:
     from workings.agent import Budget
     from workings.sandbox import Limits, Sandbox
+    from workings.sandbox.sync import SandboxOptions
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
@@ -44,7 +45,7 @@ def _given(**values: Any) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class SandboxFlags:
+class JailFlags:
     timeout: Annotated[float | None, typer.Option(help="Wall seconds for each cell or command.")] = None
     memory_mb: Annotated[int | None, typer.Option(help="The sandbox's memory.")] = None
     disk_mb: Annotated[int | None, typer.Option(help="The sandbox's disk space.")] = None
@@ -60,10 +61,6 @@ class SandboxFlags:
         list[str] | None,
         typer.Option(metavar="HOST", help="A host that the code may reach. Repeat it for more."),
     ] = None
-    workspace: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Start with this workspace's files, and save them back."),
-    ] = None
 
     def limits(self) -> "Limits":
         from workings.sandbox import Limits
@@ -72,21 +69,32 @@ class SandboxFlags:
             **_given(**{each.name: getattr(self, each.name, None) for each in dataclasses.fields(Limits)})
         )
 
+    def options(self) -> "SandboxOptions":
+        return {
+            "limits": self.limits(),
+            "isolation": self.isolation,
+            "python": self.python,
+            "packages": self.package or None,
+            "network": self.network or None,
+        }
+
+
+@dataclass(frozen=True)
+class SandboxFlags(JailFlags):
+    workspace: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Start with this workspace's files, and save them back."),
+    ] = None
+
     @contextlib.contextmanager
     def open(self, *, title: str | None = None) -> Iterator["Sandbox"]:
         """The sandbox, not yet started. With a title, it has a trace of its own."""
         from workings.sandbox import Sandbox
 
-        box = Sandbox(
-            limits=self.limits(),
-            isolation=self.isolation,
-            python=self.python,
-            packages=self.package or None,
-            network=self.network or None,
-            workspace=self.workspace if self._has_saved_files() else None,
-            trace=title is not None,
-            _title=title or "",
-        )
+        options = self.options()
+        options["workspace"] = self.workspace if self._has_saved_files() else None
+        options["trace"], options["_title"] = title is not None, title or ""
+        box = Sandbox(**options)
         with contextlib.ExitStack() as closing:
             closing.push(box)
             try:

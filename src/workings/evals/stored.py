@@ -41,4 +41,5 @@ def trials_of(store: Store, evaluation_id: str) -> Iterator[Trial]:
     for row in store.evaluations.trials(evaluation_id):
         checks = tuple(CheckResult(**check) for check in json.loads(row.pop("checks") or "[]"))
         read = {"scores": json.loads(row.pop("scores")), "trace_id": row.pop("trace"), "checks": checks}
-        yield Trial(**row | read | {"reason": row["reason"] or ""})
+        row["reason"] = row["reason"] or ""
+        yield Trial(**row | read)

@@ -46,10 +46,12 @@ class Unavailable(Exception):
 class Subject(Protocol):
     label: str
     scripted: bool
-    configuration: Mapping[str, Any]
-    """JSON data, with no secret."""
     runs_code: bool
     in_our_sandbox: bool
+
+    @property
+    def configuration(self) -> Mapping[str, Any]:
+        """JSON data, with no secret."""
 
     def cannot_take(self, case: Case) -> str | None:
         """Why the trial is to be skipped, if it is."""

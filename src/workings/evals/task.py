@@ -48,7 +48,7 @@ class Task:
             raise InputError(f"A task's id is 1 to 200 characters with no slash, not {self.id!r:.80}.")
         kinds = {"category": str, "limits": Limits | None, "budget": Budget | None, "fresh_data": bool}
         for name, kind in kinds.items():
-            if not isinstance(getattr(self, name), kind):  # type: ignore[arg-type]
+            if not isinstance(getattr(self, name), kind):
                 raise InputError(f"Task {self.id}: {name} cannot be {getattr(self, name)!r:.80}.")
         if self.generate is None:
             case_of(self, "")

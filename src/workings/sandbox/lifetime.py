@@ -76,6 +76,12 @@ class Lifetime:
         await self._catch_up()
         return await self.mirror.listing()
 
+    async def lose(self) -> None:
+        """Ends the jail as a crash would. The next use starts another, with the files."""
+        async with self._changing:
+            if self._channel:
+                await self._channel.close()
+
     async def close(self) -> None:
         self._closed = True
         async with self._changing:

@@ -54,6 +54,11 @@ class Evaluations:
             rows = connection.execute(query.limit(limit)).mappings().all()
         return [dict(row) | {"running": self._is_running(row["writer"])} for row in rows]
 
+    def spend(self, evaluation_id: str, dollars: float) -> None:
+        statement = update(evaluations).filter_by(owner=self._owner, id=evaluation_id)
+        with self._database.write() as connection:
+            connection.execute(statement.values(spent=evaluations.c.spent + dollars))
+
     def save_trial(self, evaluation_id: str, row: Mapping[str, Any], notes: Mapping[str, Any]) -> None:
         """Only an error is ever replaced, so a trial that ran twice counts once. What it cost stays counted."""
         key = {
@@ -63,8 +68,7 @@ class Evaluations:
             "number": row["number"],
         }
         with self._database.write() as connection:
-            spending = update(evaluations).filter_by(owner=self._owner, id=evaluation_id)
-            connection.execute(spending.values(spent=evaluations.c.spent + (row["cost"] or 0)))
+            self.spend(evaluation_id, row["cost"] or 0)
             earlier = connection.scalar(select(trials.c.status).filter_by(**key))
             if earlier in _FINAL:
                 return
@@ -96,7 +100,7 @@ class Evaluations:
             owner=self._owner, evaluation_id=evaluation_id
         )
         with self._database.read() as connection:
-            return {status: count for status, count in connection.execute(query.group_by(trials.c.status))}
+            return dict(connection.execute(query.group_by(trials.c.status)).tuples().all())
 
     def _is_running(self, writer: str | None) -> bool:
         return bool(writer and self._database.presence.is_alive(writer))

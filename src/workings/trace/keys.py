@@ -64,6 +64,7 @@ DROPPED_BYTES = "workings.execution.dropped_bytes"
 CELL_ID = "workings.execution.cell_id"
 CPU_SECONDS = "workings.execution.cpu_seconds"
 PEAK_MEMORY_MB = "workings.execution.peak_memory_mb"
+FAULT = "workings.execution.fault"  # the kind of fault that an evaluation injected into it
 
 # Where code ran: on an execution, or on the sandbox span above it.
 SANDBOX_ID = "workings.sandbox.id"

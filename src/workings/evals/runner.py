@@ -1,0 +1,149 @@
+"""Runs an evaluation's trials side by side, and stores each as it ends. Totals come from the store alone."""
+
+import asyncio
+import dataclasses
+import hashlib
+import json
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from workings.errors import InputError
+from workings.evals import stored
+from workings.evals.fingerprint import suite_hash
+from workings.evals.pacing import Pace
+from workings.evals.records import Plan, Trial
+from workings.evals.subjects.no_code import NoCode
+from workings.evals.subjects.ours import OurAgent
+from workings.evals.suite import Suite
+from workings.evals.task import Task
+from workings.evals.trial import Setting, run_trial
+from workings.trace import keys
+from workings.trace.origin import package_version, root_attributes
+
+_ERRORS_IN_A_ROW = 10
+_MAY_DIFFER = ("id", "started", "suite")
+
+
+@dataclass(frozen=True)
+class Progress:
+    plan: Plan
+    done: int
+    """With those from before a resume."""
+    passed: int
+    trial: Trial | None
+    """The one that has just ended. None at the start."""
+
+
+def plan_of(suite: Suite, setting: Setting, repeats: int) -> Plan:
+    subject = setting.subject
+    options: Mapping[str, Any] = setting.sandbox
+    shared = {"budget": vars(setting.budget), "limits": vars(setting.limits), "tags": list(setting.tags)}
+    shared |= {name: options[name] for name in ("isolation", "python", "packages") if options.get(name)}
+    return Plan(
+        id=os.urandom(16).hex(),
+        suite=suite.name,
+        suite_hash=suite_hash(suite),
+        seed=setting.seed,
+        repeats=repeats,
+        tasks={task.id: task.category for task in suite.tasks},
+        agent=subject.label,
+        scripted=subject.scripted,
+        configuration=json.loads(json.dumps({**subject.configuration, **shared}, default=str)),
+        revision=root_attributes(None, setting.store.settings.revision).get(keys.REVISION),
+        version=package_version(),
+        started=time.time_ns(),
+    )
+
+
+class Runner:
+    def __init__(
+        self, suite: Suite, setting: Setting, pace: Pace, on_progress: Callable[[Progress], None]
+    ) -> None:
+        self.stopped: str | None = None
+        """Why it ended with trials left."""
+        self._suite, self._setting, self._store = suite, setting, setting.store
+        self._pace, self._on_progress = pace, on_progress
+        self._done = self._passed = self._errors_in_a_row = 0
+
+    def begin(self, wanted: Plan, resume: str | bool) -> Plan:
+        """The plan to work on: the named one, an unfinished one that is the same, or else the new one."""
+        identity = hashlib.sha256(json.dumps(_essence(wanted), sort_keys=True).encode()).hexdigest()
+        earlier = (
+            resume if isinstance(resume, str) else self._unfinished(wanted, identity) if resume else None
+        )
+        if earlier is None:
+            stored.save_plan(self._store, wanted, identity)
+            return wanted
+        plan = stored.load_plan(self._store, earlier)
+        was, now = _essence(plan), _essence(wanted)
+        if changed := [name for name in was if was[name] != now[name]]:
+            raise InputError(
+                f"The evaluation {plan.id[:12]} cannot be resumed, because these differ now: "
+                f"{', '.join(changed)}. `workings evaluations {plan.id[:12]} --json` shows how it was started."
+            )
+        self._store.evaluations.take(plan.id)
+        self._pace.spent = self._store.evaluations.find(plan.id)["spent"]
+        return plan
+
+    async def run(self, plan: Plan, concurrency: int) -> None:
+        setting = dataclasses.replace(self._setting, tags=(*self._setting.tags, f"eval={plan.id}"))
+        try:
+            pending = self._pending(plan)
+            self._on_progress(Progress(plan, self._done, self._passed, None))
+            workers = [asyncio.create_task(self._work(plan, setting, pending)) for _ in range(concurrency)]
+            try:
+                await asyncio.gather(*workers)
+            finally:
+                for worker in workers:
+                    worker.cancel()
+                await asyncio.wait(workers)
+        finally:
+            self._store.evaluations.release(plan.id)
+
+    def _unfinished(self, wanted: Plan, identity: str) -> str | None:
+        for row in self._store.evaluations.list(identity=identity, limit=1):
+            recorded = sum(self._store.evaluations.counts(row["id"]).values())
+            if not row["running"] and recorded < wanted.repeats * len(wanted.tasks):
+                return str(row["id"])
+        return None
+
+    def _pending(self, plan: Plan) -> Iterator[tuple[Task, int]]:
+        """Every task once before any twice, so that a run which is stopped is still balanced."""
+        finished: dict[str, int] = defaultdict(int)  # a bit for each trial
+        for trial in stored.trials_of(self._store, plan.id):
+            if trial.status != "error":
+                finished[trial.task] |= 1 << trial.number
+                self._done += 1
+                self._passed += trial.status == "passed"
+        numbers, tasks = range(1, plan.repeats + 1), self._suite.tasks
+        return ((task, n) for n in numbers for task in tasks if not finished.get(task.id, 0) >> n & 1)
+
+    async def _work(self, plan: Plan, setting: Setting, pending: Iterator[tuple[Task, int]]) -> None:
+        for task, number in pending:
+            self.stopped = self.stopped or self._pace.exhausted
+            if self.stopped:
+                return
+            trial = await run_trial(setting, task, number)
+            if (
+                not isinstance(setting.subject, OurAgent | NoCode) and trial.status != "skipped"
+            ):  # those pay by the call
+                self._pace.charge(trial.cost)
+            if trial.status == "error" and self._pace.exhausted:  # cut off by the cap: it has not been tried
+                self._store.evaluations.spend(plan.id, trial.cost or 0)
+                self.stopped = self._pace.exhausted
+                return
+            stored.save_trial(self._store, plan.id, trial)
+            self._done += 1
+            self._passed += trial.status == "passed"
+            self._errors_in_a_row = self._errors_in_a_row + 1 if trial.status == "error" else 0
+            if self._errors_in_a_row >= _ERRORS_IN_A_ROW:
+                self.stopped = f"{_ERRORS_IN_A_ROW} trials in a row were errors. The last: {trial.reason}"
+            self._on_progress(Progress(plan, self._done, self._passed, trial))
+
+
+def _essence(plan: Plan) -> dict[str, Any]:
+    return {name: value for name, value in vars(plan).items() if name not in _MAY_DIFFER}

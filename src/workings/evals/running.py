@@ -1,0 +1,171 @@
+"""`evaluate`: from the user's arguments to a finished evaluation."""
+
+import asyncio
+import fnmatch
+import inspect
+import logging
+import math
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from workings.agent import Budget
+from workings.errors import ConfigError, InputError
+from workings.evals.loading import load_suite
+from workings.evals.pacing import Pace
+from workings.evals.runner import Progress, Runner, plan_of
+from workings.evals.subject import Subject
+from workings.evals.subjects.callable import CallableAgent
+from workings.evals.subjects.no_code import NoCode
+from workings.evals.subjects.ours import OurAgent, model_source
+from workings.evals.suite import Suite
+from workings.evals.summary import Evaluation, summarise
+from workings.evals.task import Task
+from workings.evals.trial import Setting
+from workings.grading.yaml_file import suggestion
+from workings.models import Model
+from workings.sandbox import Limits, run_sync
+from workings.sandbox.sync import SandboxOptions
+from workings.store import Store, open_store
+from workings.trace.origin import Tags, tag_list
+
+log = logging.getLogger(__name__)
+
+_MOST = {"trials": 100_000, "concurrency": 1000}
+_CONCURRENCY = 8
+
+
+def evaluate(
+    suite: str | os.PathLike[str] | Task | Iterable[Task],
+    *,
+    model: str | Model | None = None,
+    agent: Callable[..., Any] | str | None = None,
+    instructions: str | None = None,
+    no_code: bool = False,
+    audit_feedback: bool = True,
+    trials: int = 1,
+    seed: int = 0,
+    only: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+    budget: Budget | None = None,
+    limits: Limits | None = None,
+    concurrency: int | None = None,
+    rate: float | None = None,
+    cost_cap: float | None = None,
+    resume: str | bool = True,
+    tags: Tags | None = None,
+    _store: Store | None = None,
+    _sandbox: SandboxOptions | None = None,
+    _first: int | None = None,
+    _on_progress: Callable[[Progress], None] = lambda progress: None,
+    _on_stop: Callable[[str], None] = lambda reason: log.warning("The evaluation was stopped: %s", reason),
+) -> Evaluation:
+    """Runs each task `trials` times, and gives the scores. docs/evaluation.md explains the options.
+
+    `suite` is a shipped suite's name, a path, or tasks. The agent under test is ours with `model`, or else
+    `agent`: a function of the question and a sandbox, or the URL of a Responses-compatible service.
+    """
+    _check_numbers(seed, {"trials": trials, "concurrency": concurrency}, {"rate": rate, "cost_cap": cost_cap})
+    store = _store or open_store()
+    if not store.settings.store_content:
+        raise ConfigError("An evaluation reads its trials' traces, so it needs the setting store_content on.")
+    chosen = _chosen(_suite(suite, columns), [only] if isinstance(only, str) else only, _first)
+    pace = Pace(rate, cost_cap)
+    subject = _subject(model, agent, instructions, no_code, audit_feedback, store, pace)
+    setting = Setting(
+        store=store,
+        subject=subject,
+        seed=seed,
+        budget=budget or Budget(),
+        limits=limits or Limits(),
+        sandbox=_sandbox or {},
+        tags=tag_list(tags or ()),
+    )
+    runner = Runner(chosen, setting, pace, _on_progress)
+    plan = runner.begin(plan_of(chosen, setting, trials), resume)
+    # The local model answers one request at a time, and waiting for it would count as latency.
+    work = runner.run(
+        plan, concurrency or (1 if subject.configuration.get("provider") == "local" else _CONCURRENCY)
+    )
+    # The user's own code stays off the loop that runs every sandbox, unless this thread has a loop already.
+    (asyncio.run if callable(agent) and not _has_a_loop() else run_sync)(work)
+    if runner.stopped:
+        _on_stop(runner.stopped)
+    return summarise(store, plan.id)
+
+
+def _has_a_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+def _check_numbers(seed: int, counts: Mapping[str, Any], amounts: Mapping[str, Any]) -> None:
+    if type(seed) is not int:
+        raise ConfigError(f"The seed must be a whole number, not {seed!r:.80}.")
+    for name, count in counts.items():
+        if count is not None and not (type(count) is int and 1 <= count <= _MOST[name]):
+            raise ConfigError(f"{name} must be a whole number from 1 to {_MOST[name]:,}, not {count!r:.80}.")
+    for name, amount in amounts.items():
+        if amount is not None and not (type(amount) in (int, float) and 0 < amount < math.inf):
+            raise ConfigError(f"{name} must be a number above 0, not {amount!r:.80}.")
+
+
+def _suite(source: object, columns: Mapping[str, str] | None) -> Suite:
+    if isinstance(source, str | os.PathLike):
+        return load_suite(source, columns)
+    if not isinstance(source, Task | Iterable):
+        raise InputError(f"A suite is a name, a path or a list of tasks, not {source!r:.80}.")
+    return Suite("tasks", (source,) if isinstance(source, Task) else tuple(source))
+
+
+def _chosen(suite: Suite, patterns: Sequence[str], first: int | None) -> Suite:
+    def matches(task: Task, pattern: str) -> bool:
+        return pattern in (task.id, task.category) or fnmatch.fnmatchcase(task.id, pattern)
+
+    for pattern in patterns:
+        if not any(matches(task, pattern) for task in suite.tasks):
+            advice = suggestion(pattern, [task.id for task in suite.tasks])
+            hint = advice if advice.startswith("Did") else "`workings tasks list` names them."
+            raise InputError(f"{suite.name} has no task or category {pattern!r:.80}. {hint}")
+    tasks = [task for task in suite.tasks if not patterns or any(matches(task, each) for each in patterns)]
+    return Suite(suite.name, tuple(tasks[:first]))
+
+
+def _subject(
+    model: str | Model | None,
+    agent: Callable[..., Any] | str | None,
+    instructions: str | None,
+    no_code: bool,
+    audit_feedback: bool,
+    store: Store,
+    pace: Pace,
+) -> Subject:
+    if agent is None:
+        if no_code and model == "reference":
+            raise ConfigError("A reference solution is code, so it cannot be played without a sandbox.")
+        source = model_source(model, store.settings)
+        told = store.settings.instructions if instructions is None else instructions
+        return (
+            NoCode(source, told, store, pace)
+            if no_code
+            else OurAgent(source, told, audit_feedback, store, pace)
+        )
+    if no_code or not audit_feedback:
+        raise ConfigError("Taking away code or the audit's feedback is for our own agent, not for yours.")
+    if isinstance(agent, str) and agent.startswith(("http://", "https://")) and isinstance(model, str | None):
+        from workings.evals.subjects.responses import ResponsesAgent
+
+        return ResponsesAgent(agent, model, instructions, store, pace.wait)
+    if not callable(agent) or model is not None or instructions is not None:
+        raise ConfigError(
+            "An agent is a URL, with the name of a model if it needs one, or a function of the question and a "
+            "sandbox, which takes no model or instructions."
+        )
+    try:
+        inspect.signature(agent).bind("question", "sandbox")
+    except TypeError as error:
+        raise ConfigError(f"An agent is called with the question and a sandbox: {error}.") from None
+    return CallableAgent(agent, store, pace)

@@ -1,0 +1,97 @@
+"""Our own agent, with any model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from workings.agent import Agent
+from workings.agent.events import Event, ModelCalled
+from workings.evals.pacing import Pace, PacedModel
+from workings.evals.subject import Assignment, Submission, Unavailable
+from workings.evals.subjects.scripted import null_model, reference_model
+from workings.evals.task import Case
+from workings.models import Model, ModelInfo, resolve_model
+from workings.settings import Settings
+from workings.store import Store
+from workings.trace import keys
+from workings.trace.storage import load_trace
+
+_SCRIPTED = {"reference": reference_model, "null": null_model}
+_HARNESS_ERRORS = ("SandboxError", "IsolationError", "CapacityError", "StoreError")
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    info: ModelInfo
+    for_trial: Callable[[Assignment], Model]
+
+
+def model_source(model: str | Model | None, settings: Settings) -> ModelSource:
+    if isinstance(model, str) and model in _SCRIPTED:
+        return ModelSource(ModelInfo(f"scripted:{model}", "scripted", scripted=True), _SCRIPTED[model])
+    loaded = resolve_model(model, settings)
+    if loaded is not model and loaded.info.scripted:  # a script file starts again for each trial
+        return ModelSource(loaded.info, lambda assignment: resolve_model(model, settings))
+    return ModelSource(loaded.info, lambda assignment: loaded)
+
+
+async def stage(assignment: Assignment) -> None:
+    for name, content in assignment.files.items():
+        if isinstance(content, Path):
+            await assignment.box.upload(content, name)
+        else:
+            await assignment.box.write(name, content)
+
+
+class OurAgent:
+    runs_code = in_our_sandbox = True
+
+    def __init__(
+        self, source: ModelSource, instructions: str, audit_feedback: bool, store: Store, pace: Pace
+    ) -> None:
+        info = source.info
+        self.label = info.name if audit_feedback else f"{info.name}, no audit feedback"
+        self.scripted = info.scripted
+        self.configuration = {
+            "kind": "workings",
+            "model": info.name,
+            "provider": info.provider,
+            "instructions": instructions,
+            "audit_feedback": audit_feedback,
+        }
+        self._source, self._instructions, self._audit_feedback = source, instructions, audit_feedback
+        self._store, self._pace = store, pace
+
+    def cannot_take(self, case: Case) -> str | None:
+        lacking = self._source.for_trial is reference_model and case.reference is None
+        return "The task has no reference solution." if lacking else None
+
+    async def attempt(self, assignment: Assignment) -> Submission:
+        box, model = assignment.box, PacedModel(self._source.for_trial(assignment), self._pace)
+        asked = False
+
+        def arm(event: Event) -> None:
+            """A fault is for the model's steps, and not for the one that loads a small model's tables."""
+            nonlocal asked
+            asked |= isinstance(event, ModelCalled)
+            box.armed = asked
+
+        await stage(assignment)
+        agent = Agent(
+            model,
+            instructions=self._instructions,
+            sandbox=box,
+            budget=assignment.budget,
+            tags=assignment.tags,
+            audit_feedback=self._audit_feedback,
+            _settings=self._store.settings,
+            _keep_conversation=False,
+        )
+        run = await agent.ask(assignment.question, on_event=arm)
+        if model.failure:
+            raise Unavailable(model.failure, run.trace_id)
+        if run.status == "failed":
+            ending = load_trace(self._store, run.trace_id).root.attributes
+            if ending.get(keys.ERROR_TYPE) in _HARNESS_ERRORS:
+                raise Unavailable(str(ending.get(keys.ERROR_MESSAGE)), run.trace_id)
+        return Submission(trace_id=run.trace_id)

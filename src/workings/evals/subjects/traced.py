@@ -1,0 +1,39 @@
+"""The trace of an agent that does not record one itself."""
+
+import asyncio
+import dataclasses
+from collections.abc import Awaitable, Callable
+
+from workings.agent.auditing import audit_answer
+from workings.agent.budget import OutOfBudget
+from workings.evals.subject import Assignment
+from workings.store import Store
+from workings.trace import keys
+from workings.trace.recorder import LiveSpan, Recorder
+
+
+class Crashed(Exception):
+    """The agent's own code failed. The cause is what it raised."""
+
+
+async def traced(
+    store: Store, assignment: Assignment, name: str, work: Callable[[LiveSpan], Awaitable[str]]
+) -> str:
+    """Runs the work under the budget for time, audits its answer, and gives the trace's id."""
+    budget = assignment.budget
+    about = {keys.INPUT: assignment.question, keys.AGENT_NAME: name, keys.BUDGET: dataclasses.asdict(budget)}
+    with Recorder(store).start("ask", "agent", about, tags=assignment.tags) as root:
+        error = None
+        try:
+            async with asyncio.timeout(budget.seconds):
+                status, answer = "answered", await work(root)
+            await audit_answer(root, answer)
+        except TimeoutError:
+            status, answer = "out_of_budget", f"The budget for time ({budget.seconds:g} s) ran out."
+        except OutOfBudget as reason:
+            status, answer = "out_of_budget", str(reason)
+        except Crashed as crash:
+            status, answer, error = "failed", str(crash), crash.__cause__
+        root.set({keys.RUN_STATUS: status, keys.OUTPUT: answer})
+        root.end(error)
+    return root.trace_id

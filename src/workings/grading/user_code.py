@@ -1,0 +1,54 @@
+"""Imports a grader or an agent that the user names. This runs their own code, here on the host."""
+
+import hashlib
+import importlib
+import sys
+from pathlib import Path
+from types import ModuleType
+
+from workings.errors import InputError
+from workings.grading.yaml_file import suggestion
+
+
+def import_module(where: str, folder: Path) -> ModuleType:
+    """`where` is a module's name, or a Python file's path from that folder."""
+    path = folder / Path(where).expanduser()
+    if where.endswith(".py") and not path.is_file():
+        raise InputError(f"there is no file {path}.")
+    # As for a script, the modules beside it can be imported. They come last, so that they shadow nothing.
+    beside = str((path.parent if where.endswith(".py") else folder).resolve())
+    if beside not in sys.path:
+        sys.path.append(beside)
+    try:
+        return module_from_file(path.resolve()) if where.endswith(".py") else importlib.import_module(where)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"cannot import {where}: {type(error).__name__}: {error}") from None
+
+
+def import_name(reference: str, folder: Path) -> object:
+    """The function named by `file.py:name` or `module:name`."""
+    where, _, name = reference.rpartition(":")
+    if not (where and name.isidentifier()):
+        raise InputError(f"Name a function as FILE.py:NAME or MODULE:NAME, not {reference!r:.80}.")
+    found = {key: value for key, value in vars(import_module(where, folder)).items() if callable(value)}
+    if name not in found:
+        raise InputError(
+            f"{where} has no function {name}. {suggestion(name, found) if found else ''}".strip()
+        )
+    return found[name]
+
+
+def module_from_file(path: Path) -> ModuleType:
+    source = path.read_bytes()
+    name = f"workings_user_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
+    if name not in sys.modules:
+        module = ModuleType(name)
+        module.__file__ = str(path)
+        sys.modules[name] = module  # dataclasses look their module up
+        try:
+            # Not through the import system, whose cache can miss an edit made within the same second.
+            exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
