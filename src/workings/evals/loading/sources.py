@@ -1,5 +1,6 @@
 """Tells what kind of thing a source is, and hands it to its reader."""
 
+import logging
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -30,7 +31,7 @@ def load_suite(source: str | os.PathLike[str], columns: Mapping[str, str] | None
             return suite
     try:
         if path.is_dir():
-            return _folder(path)
+            return _harbor(path) or _folder(path)
         if not path.is_file():
             raise InputError(f"There is no file or folder {source}. The shipped suites are core and smoke.")
         return _file(path, columns)
@@ -48,6 +49,20 @@ def _file(path: Path, columns: Mapping[str, str] | None = None) -> Suite:
         return Suite(path.stem, dataset_tasks(path, columns or {}))
     endings = ", ".join((*_YAML_ENDINGS, ".py", *DATA_ENDINGS))
     raise InputError(f"{path} is not a suite. The name of one ends in one of: {endings}.")
+
+
+def _harbor(folder: Path) -> Suite | None:
+    from workings.evals.harbor.importing import harbor_folders, read_harbor
+
+    if not harbor_folders(folder):
+        return None
+    found = read_harbor(folder)
+    reasons = [repr(f"{name}: {reason}")[1:-1] for name, reason in found.left_out.items()]
+    if not found.tasks:
+        raise InputError(f"No Harbor task in {folder} can run here. {'; '.join(reasons[:5])}.")
+    for reason in reasons:
+        logging.getLogger(__name__).warning("Left out %s.", reason)
+    return Suite(folder.resolve().name, tuple(found.tasks))
 
 
 def _folder(folder: Path) -> Suite:

@@ -25,13 +25,14 @@ _SETTINGS = {"limits": Limits, "budget": Budget}
 _PATH_ENDINGS = (".py", ".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".parquet", ".png", ".jpg", ".jpeg")
 
 
-def yaml_suite(path: Path) -> Suite:
-    return _Reader(path).suite()
+def yaml_suite(path: Path, within: Path | None = None) -> Suite:
+    """A file that may be a stranger's can name only what is `within` that folder."""
+    return _Reader(path, within).suite()
 
 
 class _Reader:
-    def __init__(self, path: Path) -> None:
-        self._file, self._folder = SuiteFile.read(path), path.parent
+    def __init__(self, path: Path, within: Path | None) -> None:
+        self._file, self._folder, self._within = SuiteFile.read(path), path.parent, within
         self._name = path.resolve().parent.name if path.stem == "task" else path.stem
 
     def suite(self) -> Suite:
@@ -61,7 +62,7 @@ class _Reader:
         return tuple(tasks.values())
 
     def _task(self, item: object, at: Location, defaults: dict[str, Any], usual_id: str) -> Task:
-        fields = {"id": usual_id} | self._fields(item, at, defaults)
+        fields: dict[str, Any] = {"id": usual_id} | self._fields(item, at, defaults)
         with self._at((*at, "checks") if fields.get("question") and not fields.get("checks") else at):
             return Task(**fields)
 
@@ -131,6 +132,8 @@ class _Reader:
             raise self._file.error(at, f"a path belongs here, not {given!r:.80}.")
         if not os.path.isfile(path := self._folder / os.path.expanduser(given)):
             raise self._file.error(at, f"there is no file {path}. Paths are relative to this file's folder.")
+        if self._within and not path.resolve().is_relative_to(self._within):
+            raise self._file.error(at, f"{given!r:.80} is outside the task's folder.")
         return path.absolute()
 
     def _mapping(self, given: object, at: Location, keys: Collection[str], what: str) -> dict[str, Any]:
