@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from recording import attach, record, workings
+from support.evaluations import store_evaluation
 
 from workings.errors import InputError, LimitError
 from workings.store import open_store
@@ -47,6 +48,7 @@ def full_run(store, word):
         for status in ("unsupported", "computed"):
             root.child("audit", "audit", {keys.CLAIMS: [{"text": word, "status": status}]}).end()
     store.conversations.save("chat", {"said": word})
+    store_evaluation({word: "PF"}, store=store, id="same", suite=word)
     key = {"owner": store.owner, "trace_id": root.trace_id}
     rule = key | {"version": "v2", "rule": "budget", "position": 0}
     with open_database(store.settings.home / "store").write() as connection:
@@ -123,7 +125,8 @@ def test_no_view_shows_another_owners_rows_even_through_an_error(store):
 
 
 def test_every_table_is_entered_through_its_owner(store):
-    joins = [f"SELECT * FROM traces LEFT JOIN {view.name} v USING (trace_id) ORDER BY 1" for view in VIEWS]
+    links = {view.name: "USING (trace_id)" for view in VIEWS} | {"evaluations": "USING (revision)"}
+    joins = [f"SELECT * FROM traces LEFT JOIN {name} v {link} ORDER BY 1" for name, link in links.items()]
     plan = rows(store, "EXPLAIN QUERY PLAN " + " UNION ALL ".join(f"SELECT 1 FROM ({j})" for j in joins))
     entries = [line for *_, line in plan if "sqlite_autoindex" in line]
     assert len(entries) > len(VIEWS) and [line for line in entries if "(owner=?" not in line] == []

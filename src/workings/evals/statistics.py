@@ -15,7 +15,8 @@ _NORMAL = NormalDist()
 _Z = _NORMAL.inv_cdf(1 - ALPHA / 2)
 _RESAMPLES = 1000
 _GROUPS = 200
-_EXACT_WORK = 100_000
+_EXACT_WORK = 20_000
+_HAIR = 1e-12
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def rate(means: Sequence[float], trials: float) -> Estimate:
 
 def sign_flip(differences: Iterable[float]) -> float:
     """The two-sided p-value of a paired randomisation test (Fisher 1935). Exact while that is quick."""
-    changed = [difference for difference in differences if abs(difference) > 1e-12]
+    changed = [difference for difference in differences if abs(difference) > _HAIR]
     if not changed:
         return 1.0
     # Whole numbers, so that equal sums meet. The factor has every small divisor, which keeps thirds exact.
@@ -137,9 +138,13 @@ def quantile(ordered: Sequence[float], share: float) -> float:
 
 
 def _tested(estimate: Estimate, p_value: float, *, no_change: float) -> Estimate:
-    """The interval leaves out "no change" only if the test rejects it, so the two never disagree about a find."""
-    kept = estimate.value if p_value < ALPHA else no_change
-    return Estimate(estimate.value, min(estimate.low, kept), max(estimate.high, kept), p_value)
+    """The interval holds "no change" just when the test does not reject it, so the two never disagree."""
+    value, low, high = estimate.value, estimate.low, estimate.high
+    if p_value >= ALPHA:
+        return Estimate(value, min(low, no_change), max(high, no_change), p_value)
+    if value > no_change:
+        return Estimate(value, max(low, no_change + _HAIR), high, p_value)
+    return Estimate(value, low, min(high, no_change - _HAIR), p_value)
 
 
 def _bootstrap(value: float, resampled: Callable[[], float], units: int) -> Estimate:

@@ -13,7 +13,7 @@ from workings.evals.stored import load_plan, trials_of
 from workings.evals.tallies import AMOUNTS, TaskTally, Usage
 from workings.store import Store
 
-FAILURES_LISTED = 200
+FAILURES_LISTED = 500
 _EVERY_K_UP_TO = 100
 
 

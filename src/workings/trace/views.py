@@ -83,6 +83,19 @@ _GRADE = (
     ),
 )
 
+
+def _planned(name: str) -> Column:
+    return Column(name, f"json_extract(e.plan, '$.{name}')")
+
+
+def _noted(name: str) -> str:
+    return f"(SELECT n.{name} FROM $trial_notes n WHERE {_same('n', 't', 'evaluation_id', 'task', 'number')})"
+
+
+_OF_EVALUATION = "FROM $trials t WHERE t.evaluation_id = e.id"
+_PASS_AT_1 = f"""(SELECT avg(rate) FROM (
+    SELECT avg(t.status = 'passed') AS rate {_OF_EVALUATION} AND t.status IN ('passed', 'failed') GROUP BY t.task))"""
+
 VIEWS = (
     View(
         "traces",
@@ -231,6 +244,39 @@ VIEWS = (
             Column("number", "r.number", "the highest holds"),
             *_own("r", "rule", "decision", "note", "reviewer"),
             Column("decided_at", _time("r.decided_ns")),
+        ),
+    ),
+    View(
+        "evaluations",
+        "One row an evaluation",
+        "$evaluations e",
+        (
+            Column("evaluation_id", "e.id"),
+            *_own("e", "suite", "agent", "revision"),
+            Column("started_at", _time("e.start_ns")),
+            *map(_planned, ("scripted", "suite_hash", "seed", "repeats")),
+            Column("tasks", "(SELECT count(*) FROM json_each(e.plan, '$.tasks'))"),
+            Column("trials", f"(SELECT count(*) {_OF_EVALUATION})", "how many are recorded"),
+            Column("pass_at_1", _PASS_AT_1),
+            Column("configuration", _planned("configuration").sql, "JSON"),
+        ),
+    ),
+    View(
+        "trials",
+        "Each attempt at a task in an evaluation",
+        "$trials t",
+        (
+            *_own("t", "evaluation_id", "task", "number"),
+            Column("status", "t.status", "passed, failed, error or skipped"),
+            Column("trace_id", "t.trace"),
+            Column("reason", _noted("reason"), "this and the next are deleted with the trace"),
+            Column("checks", _noted("checks"), "JSON"),
+            Column("scores", "t.scores", "JSON"),
+            *_own("t", "tried", "held", "steps", "model_calls"),
+            Column("input_tokens", "t.input_tokens", "cached tokens included"),
+            *_own("t", "cached_tokens", "output_tokens"),
+            Column("cost", "t.cost", "US dollars"),
+            Column("seconds", "t.seconds"),
         ),
     ),
 )

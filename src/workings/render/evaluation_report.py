@@ -1,0 +1,135 @@
+"""An evaluation as one HTML file."""
+
+import base64
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from workings.errors import NotFoundError
+from workings.evals.records import Trial
+from workings.evals.summary import Evaluation
+from workings.render import evaluation_words as words
+from workings.render.evaluation_plots import k_plot, success_plot
+from workings.render.pages import render_page
+from workings.render.pictures import picture_type
+from workings.render.report import FileView, StepView
+from workings.store import Store
+from workings.trace.recorded import from_store
+from workings.trace.transcript import Step
+
+GRID_TASKS, GRID_TRIALS = 300, 50
+SECTIONS, EMBEDDED = 500, 60
+_STEPS = 12
+_CHARACTERS = 3000
+_PICTURE_BYTES = 3 << 20
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    question: str
+    answer: str
+    steps: list[StepView]
+    steps_left_out: int
+
+
+@dataclass
+class Section:
+    """A trial that failed or broke."""
+
+    id: str
+    trial: Trial
+    excerpt: Excerpt | None = None
+    deleted: bool = False
+
+
+def evaluation_page(evaluation: Evaluation) -> str:
+    report = evaluation.to_json()
+    rows = report["by_task"]
+    grid: dict[str, dict[int, tuple[str, str, str | None]]] = {task: {} for task in _grid_tasks(rows)}
+    firsts: list[Section] = []
+    repeats: list[Section] = []
+    last_task = None
+    for index, trial in enumerate(evaluation.results()):
+        anchor = f"trial-{index}"
+        if trial.status in ("failed", "error"):
+            kept, last_task = repeats if trial.task == last_task else firsts, trial.task
+            if len(kept) < SECTIONS:
+                kept.append(Section(anchor, trial))
+        if trial.task in grid and trial.number <= GRID_TRIALS:
+            grid[trial.task][trial.number] = (trial.status, anchor, _hint(trial))
+    # Every task gets its first failure in before any gets a second.
+    sections = (firsts + repeats)[:SECTIONS]
+    excerpts = _Excerpts(evaluation._store)
+    for section in [each for each in sections if each.trial.trace_id][:EMBEDDED]:
+        try:
+            section.excerpt = excerpts.of(section)
+        except NotFoundError:
+            section.deleted = True
+    plots = [
+        k_plot(report),
+        success_plot(rows, "seconds", "latency"),
+        success_plot(rows, "cost", "cost") or success_plot(rows, "tokens", "tokens"),
+    ]
+    return render_page(
+        "evaluation.html",
+        words=words,
+        report=report,
+        plots=[plot for plot in plots if plot],
+        rows=[row for row in rows if row["task"] in grid],
+        grid=grid,
+        columns=min(report["plan"]["repeats"], GRID_TRIALS),
+        sections=sorted(sections, key=lambda section: (section.trial.task, section.trial.number)),
+        anchors={section.id for section in sections},
+        embedded=EMBEDDED,
+        configuration=json.dumps(report["plan"]["configuration"], indent=2, ensure_ascii=False),
+    )
+
+
+def _grid_tasks(rows: Sequence[Mapping[str, Any]]) -> list[str]:
+    troubled_first = sorted(rows, key=lambda row: not (row["failed"] or row["errors"]))
+    return [row["task"] for row in troubled_first[:GRID_TASKS]]
+
+
+def _hint(trial: Trial) -> str:
+    about = trial.reason[:200] if trial.status == "skipped" else words.lead(trial.trace_id)
+    return f"Trial {trial.number}, {trial.status}: {about}"
+
+
+class _Excerpts:
+    """Embeds pictures until the report has no more room."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._room = store, _PICTURE_BYTES
+
+    def of(self, section: Section) -> Excerpt:
+        transcript = from_store(self._store, section.trial.trace_id or "").transcript
+        last = list(enumerate(transcript.steps, 1))[-_STEPS:]
+        steps = [self._step(section.id, number, step) for number, step in last]
+        question, answer = _clipped(transcript.question), _clipped(transcript.answer)
+        return Excerpt(question, answer, steps, len(transcript.steps) - len(last))
+
+    def _step(self, anchor: str, number: int, step: Step) -> StepView:
+        lines = _clipped(step.output or "").splitlines()
+        return StepView(
+            f"{anchor}-step-{number}",
+            f"Step {number}",
+            replace(step, code=_clipped(step.code)),
+            None,
+            [(at, line, False) for at, line in enumerate(lines, 1)],
+            list(self._files(step)),
+        )
+
+    def _files(self, step: Step) -> Iterator[FileView]:
+        for file in (step.artifacts or ())[:_STEPS]:
+            picture = picture_type(file) if file.open and file.size <= self._room else None
+            self._room -= file.size if picture else 0
+            content = base64.b64encode(file.read()).decode() if picture else None
+            yield FileView(file.name, file.size, content, picture)
+
+
+def _clipped(text: str) -> str:
+    if len(text) <= _CHARACTERS:
+        return text
+    half = _CHARACTERS // 2
+    return f"{text[:half]}\n… {len(text) - _CHARACTERS:,} characters left out …\n{text[-half:]}"
