@@ -100,7 +100,7 @@ class Evaluations:
             owner=self._owner, evaluation_id=evaluation_id
         )
         with self._database.read() as connection:
-            return dict(connection.execute(query.group_by(trials.c.status)).tuples().all())
+            return dict(connection.execute(query.group_by(trials.c.status)).all())
 
     def _is_running(self, writer: str | None) -> bool:
         return bool(writer and self._database.presence.is_alive(writer))

@@ -75,7 +75,8 @@ class RepeatedCalls(Grader):
         alike: dict[object, list[Call]] = defaultdict(list)
         changes, last_change = 0, None
         for call in calls:
-            key = (call.tool, bare_input(call), call.output)
+            # A traceback names its cell, so it is never the same twice.
+            key = (call.tool, bare_input(call), (call.ok is False and error_line(call)) or call.output)
             if changes_files(call) and key != last_change:
                 changes, last_change = changes + 1, key
             if call.input is not None:

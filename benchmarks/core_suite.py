@@ -1,0 +1,53 @@
+"""A real model on `core` three ways: as shipped, with the audit's feedback off, and with no code.
+
+    python benchmarks/core_suite.py [--model local] [--seed 0]
+
+It prints the commands that report and compare the three. Stopped, it goes on where it was.
+
+Feedback changes nothing until an answer is sent back, so the second run takes the first one's reply to each request
+that is the same. That pairs the two exactly and saves most of its time; its latency then means nothing.
+"""
+
+import argparse
+import sys
+
+from workings import evaluate
+from workings.models import dump_message, resolve_model
+
+
+class Remembering:
+    def __init__(self, model):
+        self.info, self._model, self._replies = model.info, model, {}
+
+    async def complete(self, request, on_delta=None):
+        key = repr(([dump_message(message) for message in request.messages], request.grammar, request.seed))
+        if key not in self._replies:
+            self._replies[key] = await self._model.complete(request, on_delta)
+        return self._replies[key]
+
+
+def show(progress):
+    if trial := progress.trial:
+        print(
+            f"{progress.done:3} {trial.task}: {trial.status}, {trial.seconds:.0f} s",
+            file=sys.stderr,
+            flush=True,
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--model", default="local")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    shared = {"model": Remembering(resolve_model(options.model)), "seed": options.seed, "_on_progress": show}
+    shipped = evaluate("core", **shared)
+    print(f"workings evaluations {shipped.id[:12]}", flush=True)
+    for change in ({"audit_feedback": False}, {"no_code": True}):
+        print(
+            f"workings compare {evaluate('core', **shared, **change).id[:12]} {shipped.id[:12]}", flush=True
+        )
+
+
+if __name__ == "__main__":
+    main()
