@@ -1,6 +1,7 @@
 """The sandboxes and the replay that the checks of one attempt share."""
 
 import contextlib
+from dataclasses import replace
 from typing import Self
 
 from workings.errors import InputError
@@ -33,6 +34,7 @@ class Workbench:
         limits = Limits(
             **{name: max(value, vars(_USUAL)[name]) for name, value in vars(self._limits).items()}
         )
+        limits = replace(limits, disk_mb=2 * limits.disk_mb, upload_mb=limits.disk_mb, files=2 * limits.files)
         box = await self._open.enter_async_context(AsyncSandbox(limits=limits, network=()))
         await box.call("checking.import_nothing_from_here")
         made = self._attempt.files

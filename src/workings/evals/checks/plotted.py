@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from workings.evals.checks.wording import either, mentions, quoted, whole_words
@@ -61,7 +61,7 @@ def _wrong_data(wanted: Wanted, marks: list[Described]) -> str | None:
     if wanted.kind == "heatmap":
         if not wanted.series or any(_same_grid(wanted, mark["rows"]) for mark in marks):
             return None
-        return f"The heatmap's first row is {_shown((marks[0]['rows'] or [[]])[0])}, and its cells are not those expected."
+        return f"The heatmap's cells are not those expected. Its first row is {_shown(marks[0]['rows'][0])}."
     if (
         wanted.x
         and not wanted.series
@@ -97,7 +97,7 @@ def _fits(wanted: Wanted, values: Values, mark: Described) -> bool:
     if wanted.kind == "pie":
         whole = sum(values) or 1
         allowed = max((wanted.tolerance or 0) / whole, _SHARE_TOLERANCE)
-        wanted, values = Wanted(**vars(wanted) | {"tolerance": allowed}), [value / whole for value in values]
+        wanted, values = replace(wanted, tolerance=allowed), [value / whole for value in values]
     if wanted.x:
         points = sorted(zip(mark["x"], drawn, strict=True)), sorted(zip(wanted.x, values, strict=True))
         return _close(wanted, *([value for point in each for value in point] for each in points))

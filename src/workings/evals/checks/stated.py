@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from workings.evals.checks.wording import marked_result, whole_words
 from workings.grading.audit.figures import Figure, read_figures
 from workings.grading.audit.markup import blank, without_code_blocks, without_links, without_non_claims
 from workings.grading.audit.mentions import Mention, find_mentions
 from workings.grading.audit.number_words import read_number_words
+from workings.grading.audit.units import PERCENT
 
 IsRight = Callable[[Mention], bool]
 
@@ -90,6 +92,13 @@ def _labelled(found: list[Mention], label: str, answer: str) -> list[Mention]:
     name = whole_words(label.replace("_", " "))
     spans = [match.span() for match in name.finditer(answer)]
     found = [m for m in found if not any(start <= m.figure.start < end for start, end in spans)]
+    # In "East 9 West 12" the label is also next to the figure before it.
+    theirs = {
+        one.figure.start
+        for one, other in pairwise(found)
+        if one.before.strip() and name.fullmatch(answer[one.figure.end : other.figure.start].strip(" *:=|"))
+    }
+    found = [mention for mention in found if mention.figure.start not in theirs]
     for ring in ("clause", "neighbourhood", "sentence", "setting"):
         if near := [mention for mention in found if name.search(getattr(mention, ring))]:
             # Only the first, where the words do not tell them apart.
@@ -107,11 +116,11 @@ def _is_concluded(mention: Mention, answer: str, others: Sequence[Mention]) -> b
 def _is_hedged(mention: Mention, everything: list[Mention], answer: str, is_right: IsRight) -> bool:
     at = everything.index(mention)
     for other in everything[max(at - 1, 0) : at + 2]:
-        if is_right(other) or other.figure.unit != mention.figure.unit and other.figure.unit:
+        if is_right(other) or _is_other_form(other.figure, mention.figure):
             continue
         first, second = sorted((mention, other), key=lambda each: each.figure.start)
         gap = answer[first.figure.end : second.figure.start]
-        if _OR.fullmatch(gap) and not _rounds(other.figure, mention.figure):
+        if _OR.fullmatch(gap):
             return True
         is_between = gap == " and " and first.before.endswith("between ")
         is_range = _RANGE.fullmatch(gap) and not re.search(r"from[ *]+$", first.before)
@@ -120,8 +129,13 @@ def _is_hedged(mention: Mention, everything: list[Mention], answer: str, is_righ
     return False
 
 
-def _rounds(short: Figure, long: Figure) -> bool:
-    return short.place > long.place and abs(short.value - long.value) <= short.place / 2
+def _is_other_form(other: Figure, figure: Figure) -> bool:
+    """As in "12.49, or about 12", "20% or 0.2" and "90 minutes or 1.5 hours"."""
+    if other.unit and other.unit != figure.unit:
+        return True
+    if figure.unit == PERCENT and not other.unit and abs(other.value * 100 - figure.value) <= figure.place:
+        return True
+    return other.place > figure.place and abs(other.value - figure.value) <= other.place / 2
 
 
 def _stands_out(mention: Mention, right: list[Mention], others: list[Mention], answer: str) -> bool:

@@ -100,7 +100,7 @@ def _outlines(axes: Any) -> Iterator[Mark]:
     from matplotlib.patches import StepPatch
 
     for patch in filter(_is_seen, axes.patches):
-        counts = patch.get_data().values if isinstance(patch, StepPatch) else getattr(patch, "counts", ())
+        counts = patch.get_data()[0] if isinstance(patch, StepPatch) else getattr(patch, "counts", ())
         yield _mark(["histogram"], enumerate(counts), patch.get_label())
 
 

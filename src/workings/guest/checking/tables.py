@@ -47,7 +47,7 @@ def _expected(name: str) -> Grid:
 def read(name: str, ending: str) -> list[Grid]:
     """One table, or one for each sheet."""
     if ending == "xlsx":
-        import openpyxl  # type: ignore[import-untyped, unused-ignore]
+        import openpyxl
 
         sheets = openpyxl.load_workbook(name, data_only=True).worksheets
         grids = [[list(row) for row in sheet.values if any(c is not None for c in row)] for sheet in sheets]
