@@ -155,6 +155,8 @@ def test_everyday_traces_are_compared_unpaired(run, monkeypatch, sides):
 def test_a_revision_is_its_exact_name_or_an_unambiguous_start(run):
     everyday("one", "v1", ["answered"] * 2)
     everyday("ten", "v10", ["answered"] * 3)
+    everyday("eval=1f", "v1", ["failed"])
+    assert "an evaluation's trials" in run("compare", "tag:eval=1f", "tag:one").stdout
     _, found = compared(run, "revision:v1", "tag:one")
     assert found["a"]["runs"] == 2 and "on both sides" in " ".join(found["warnings"])
     assert "More than one revision" in run("compare", "revision:v", "tag:one").stderr

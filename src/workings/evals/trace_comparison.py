@@ -18,6 +18,10 @@ def is_selector(reference: str) -> bool:
     return reference.startswith(("tag:", "revision:"))
 
 
+def _is_trial(run: TraceSummary) -> bool:
+    return any(tag.startswith("eval=") for tag in run.tags)
+
+
 class _Runs:
     """The finished runs of agents that one selector names."""
 
@@ -29,13 +33,15 @@ class _Runs:
         # So that v1 does not also mean v10.
         self._exact = self._kind == "revision" and bool(store.traces.list(revision=self._wanted, limit=1))
         self.count = self.shared = 0
-        self.scripted = False
+        self.scripted = self.has_trials = False
         self.revisions: set[str] = set()
         self.values: dict[str, array[float]] = defaultdict(lambda: array("d"))
 
     def has(self, run: TraceSummary) -> bool:
         if self._kind == "tag":
             return self._wanted in run.tags
+        if _is_trial(run):
+            return False
         return run.revision == self._wanted if self._exact else (run.revision or "").startswith(self._wanted)
 
     def read(self, store: Store, other: "_Runs") -> None:
@@ -47,13 +53,15 @@ class _Runs:
                     self._add(run)
                     self.shared += other.has(run)
         if not self.count:
-            raise NotFoundError(f"No finished run of an agent matches {self.selector!r:.100}.")
+            where = "" if tags else ", outside evaluations,"
+            raise NotFoundError(f"No finished run of an agent{where} matches {self.selector!r:.100}.")
         if len(self.revisions) > 1:
             found = ", ".join(map(repr, sorted(self.revisions)[:2]))
             raise InputError(f"More than one revision starts with {self._wanted!r}: {found:.200}.")
 
     def _add(self, run: TraceSummary) -> None:
         self.count += 1
+        self.has_trials |= _is_trial(run)
         self.scripted |= (run.model or "").startswith("scripted")
         if self._kind == "revision":
             self.revisions.add(run.revision or "")
@@ -99,5 +107,7 @@ def _warnings(sides: Sequence[_Runs], shared: int) -> Iterator[str]:
     for name, side in zip("AB", sides, strict=True):
         if side.scripted:
             yield f"{name} has runs of a scripted model, which say nothing about any real one."
+        if side.has_trials:
+            yield f"{name} has an evaluation's trials. Name the evaluations instead, to pair them by task."
         if side.count < FEWEST_UNITS:
             yield f"It takes at least {FEWEST_UNITS} runs a side to show a change. {name} has {side.count}."
