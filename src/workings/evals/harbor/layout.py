@@ -12,6 +12,6 @@ HOW_TO_ANSWER = (
     f"Write your final reply to the user, or your question for them, to {WORKDIR}/{ANSWER_FILE}."
 )
 HOW_TO_CHART = (
-    f" Draw charts with matplotlib, and save the whole script that draws them as {WORKDIR}/{CODE_FILE}. "
-    "It will be run again, so name files in it by relative paths."
+    f" Draw charts with matplotlib, save them as image files, and save the script that does so as "
+    f"{WORKDIR}/{CODE_FILE}. It will be run again, so name files in it by relative paths."
 )

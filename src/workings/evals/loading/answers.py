@@ -32,7 +32,7 @@ def number_check(text: str) -> dict[str, Any] | None:
     whole = found["sign"].replace("−", "-") + (found["whole"].replace(",", "") or "0")
     part, power = found["part"] or "", found["power"] or ""
     check: dict[str, Any] = {"number": float(f"{whole}.{part}{power}") if part or power else int(whole)}
-    if part.endswith("0") and not power:  # a float forgets that 12.50 was given to two places
+    if part[1:].endswith("0") and not power:  # a float forgets that 12.50 was given to two places
         check["tolerance"] = float(f"5e-{len(part) + 1}")
     return check | ({"unit": "%"} if found["percent"] else {})
 

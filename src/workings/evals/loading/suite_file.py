@@ -5,6 +5,8 @@ from typing import Any
 
 import yaml
 
+from workings.errors import InputError
+from workings.evals.loading.answers import number_check
 from workings.grading.yaml_file import Location, YamlFile
 
 _TEXT_KEYS = {"id", "name", "question", "category", "files", "columns", "reference", "answer", "ask", "shell"}
@@ -28,3 +30,18 @@ class SuiteFile(YamlFile):
             is_word = not _DATA_KEYS.isdisjoint(keys) or isinstance(location[-1] if location else 0, int)
             return node.value if is_word and node.value.lower() not in ("true", "false") else value
         return node.value if _NOT_DECIMAL.fullmatch(node.value) else value
+
+    def _mapping(self, node: yaml.MappingNode, location: Location) -> dict[str, Any]:
+        """A number check keeps the precision that it was written with: 12.50 is not 12.5."""
+        mapping = super()._mapping(node, location)
+        is_check = location[-2:-1] == ("checks",) and isinstance(mapping.get("number"), float)
+        if is_check and mapping.keys().isdisjoint(("tolerance", "relative")):
+            written = next((value.value for key, value in node.value if key.value == "number"), "")
+            mapping |= number_check(written) or {}
+        return mapping
+
+    def _syntax_error(self, error: yaml.MarkedYAMLError) -> InputError:
+        if error.problem_mark and (error.problem or "").endswith("but got '?'"):
+            advice = "between { } or [ ], text with a question mark needs quotes."
+            return InputError(f"{self.name}, line {error.problem_mark.line + 1}: {advice}")
+        return super()._syntax_error(error)

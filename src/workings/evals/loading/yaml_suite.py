@@ -46,6 +46,7 @@ class _Reader:
         self._mapping(data, (), _SUITE_KEYS, "a suite")
         if not isinstance(name := data.get("name", self._name), str) or not name.strip():
             raise self._file.error(("name",), "the name must be text.")
+        self._name = name.strip().replace("/", "-")
         defaults = self._fields(data.get("defaults") or {}, ("defaults",), {})
         tasks = self._tasks(data.get("tasks") or [], ("tasks",), defaults)
         if "dataset" in data:
