@@ -6,55 +6,30 @@ the answer points to, and only while the chance of a lucky hit stays small.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, islice
+from itertools import islice
 
 from workings.grading.audit.evidence import Evidence, Source
 from workings.grading.audit.finding import Finding
 from workings.grading.audit.mentions import Mention
 from workings.grading.audit.outputs import Cell
 from workings.grading.audit.precision import exactly
-from workings.grading.audit.units import PERCENT, Unit, convertible, unit_in_label
+from workings.grading.audit.sums import MEAN, SUM, Operand, Sum, from_figures, pinned, restated, show, unasked
+from workings.grading.audit.units import PERCENT, convertible, unit_in_label
 from workings.grading.audit.words import Words, mentions, words_of
 
 _LUCK = 0.25
 """The most that the sums tried, times the looseness of the figure, may come to."""
+_UNASKED_LUCK = 0.02
+"""The same, for sums that the wording does not ask for."""
+_FEW_NUMBERS = 6
 _MOST_COLUMNS = 12
 _MOST_NAMED_ROWS = 4
 
 
-def _cue(words: str) -> re.Pattern[str]:
-    return re.compile(rf"\b(?:{words})", re.I)
-
-
-_SUM = _cue("total|sum|combined|together|altogether|overall|in all|both|account")
-_DIFFERENCE = _cue(
-    r"than|(?<!followed )by\b|differ|gap|ahead|behind|increas|decreas|up\b|down|more|less|fewer|remain|left|rest\b"
-    r"|chang|ros|rise|fell|drop|gr[eo]w|margin|lead|profit|net\b|range|span|gain|extra|additional|of which|of the[sm]"
-)
-_RATIO = _cue(r"times|ratio|per\b|each|average|mean|fold|x\b")
-_PRODUCT = _cue(r"each|per\b|at\b|times")
 _LISTING = re.compile(r"[^:.,\d]{1,80}(?:: |\()([^.:;]+?)\)?(?:[.;]|$)")
-_MEAN = _cue("average|mean")
-_REST = _cue(r"remain|rest\b|other|not\b|no\b|non|while|only|without")
-
-
-@dataclass(frozen=True)
-class Operand:
-    value: float
-    unit: Unit | None = None
-    source: Source | None = None
-    is_beside: bool = False
-    """Whether it is stated just before or after the figure to derive."""
-
-
-@dataclass(frozen=True)
-class _Sum:
-    value: float
-    text: str
-    source: Source | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +59,7 @@ class _Column:
         titles = (
             words_of(cell.column)
             for cell in self.source.cells
-            if cell.line == first.line and not cell.row.startswith(_show(cell.figure.value))
+            if cell.line == first.line and not cell.row.startswith(show(cell.figure.value))
         )
         measures = frozenset().union(*(title for title in titles if "id" not in title))
         return (heading - measures) | words_of(f"{first.caption} row")
@@ -102,12 +77,16 @@ class Deriver:
 
     def derive(self, mention: Mention, nearby: Sequence[Operand]) -> Finding | None:
         """`nearby` holds the backed figures that the answer states close to this one."""
-        figure = mention.figure
         rows = self._named_rows(mention)
-        tried = 0
-        for family in (
-            _restated(mention, nearby),
-            _from_figures(mention, nearby),
+        first_hand = [operand for operand in nearby if not operand.is_derived]
+        named = next((_operands(column, cells) for column, cells in rows.items() if len(cells) == 2), [])
+        for found in pinned(mention, first_hand or named):
+            if found.value in mention.interval:
+                return _derived(found)
+        asked_for = (
+            restated(mention, nearby),
+            from_figures(mention, first_hand),
+            from_figures(mention, nearby) if len(first_hand) < len(nearby) else (),
             self._conversions(mention),
             self._share_of_its_column(mention, nearby),
             _sums_of_named_rows(mention, rows),
@@ -115,21 +94,38 @@ class Deriver:
             (
                 found
                 for column, cells in rows.items()
-                for found in _from_figures(mention, _operands(column, cells))
+                for found in from_figures(mention, _operands(column, cells))
             ),
-        ):
-            sums = list(family)
-            tried += len(sums)
-            for found in sums:
-                exact = found.value in exactly(figure.value)
-                # Whole numbers that come out exactly are rarely luck, unless they are tiny and the sums many.
-                looseness = mention.interval.looseness / (4 if exact else 1)
-                if found.value in mention.interval and tried * looseness <= _LUCK:
-                    shown = f"{found.text} = {_show(found.value)}"
-                    return Finding(
-                        "derived", f"it follows from backed figures: {shown}.", found.source, shown
-                    )
-        return self._row_count(mention, rows) or self._listed(mention)
+        )
+        return (
+            _first_hit(mention, asked_for, _LUCK)
+            or _first_hit(mention, self._unasked(mention, first_hand, rows), _UNASKED_LUCK)
+            or self._row_count(mention, rows)
+            or self._listed(mention)
+        )
+
+    def _unasked(
+        self, mention: Mention, nearby: Sequence[Operand], rows: dict[_Column, list[Cell]]
+    ) -> Iterator[Iterable[Sum]]:
+        yield unasked(mention, nearby)
+        yield unasked(mention, self._few_printed)
+        for column, cells in rows.items():
+            if len(cells) == 1 and column.is_whole:
+                yield unasked(
+                    mention, [Operand(column.total, None, column.source), *_operands(column, cells)]
+                )
+                yield from (unasked(mention, [one, *_operands(column, cells)]) for one in nearby)
+
+    @cached_property
+    def _few_printed(self) -> list[Operand]:
+        """The numbers of the last step that printed any, where they are few enough to be the answer's subject."""
+        source = next(
+            (each for each in reversed(self._evidence.sources) if not each.failed and each.cells), None
+        )
+        if source is None or len(source.cells) > _FEW_NUMBERS:
+            return []
+        cells = [cell for cell in source.cells if not (cell.in_label or self._is_typed(source, cell))]
+        return [Operand(cell.figure.value, cell.figure.unit, source) for cell in cells]
 
     @cached_property
     def _by_word(self) -> dict[str, list[tuple[_Column, Cell | None]]]:
@@ -176,7 +172,7 @@ class Deriver:
     def _is_typed(self, source: Source, cell: Cell) -> bool:
         return bool(self._evidence.typed.behind(source.index, cell.figure, source.lines[cell.line - 1]))
 
-    def _from_columns(self, mention: Mention, rows: dict[_Column, list[Cell]]) -> Iterator[_Sum]:
+    def _from_columns(self, mention: Mention, rows: dict[_Column, list[Cell]]) -> Iterator[Sum]:
         for column, cells in rows.items():
             if not column.is_whole:
                 continue
@@ -185,19 +181,19 @@ class Deriver:
             )
             if mention.figure.unit is PERCENT and column.total:
                 for cell in cells:
-                    text = f"100 × {_show(cell.figure.value)} / {_show(column.total)} ({total})"
-                    yield _Sum(100 * cell.figure.value / column.total, text, column.source)
+                    text = f"100 × {show(cell.figure.value)} / {show(column.total)} ({total})"
+                    yield Sum(100 * cell.figure.value / column.total, text, column.source)
                 if 1 < len(cells) < len(column.cells):
                     named = [cell.figure.value for cell in cells]
-                    text = f"100 × ({' + '.join(map(_show, named))}) / {_show(column.total)} ({total})"
-                    yield _Sum(100 * sum(named) / column.total, text, column.source)
+                    text = f"100 × ({' + '.join(map(show, named))}) / {show(column.total)} ({total})"
+                    yield Sum(100 * sum(named) / column.total, text, column.source)
                 continue
-            if _SUM.search(mention.sentence):
-                yield _Sum(column.total, total, column.source)
-            if _MEAN.search(mention.sentence):
-                yield _Sum(column.total / len(column.cells), f"{total} / {len(column.cells)}", column.source)
+            if SUM.search(mention.sentence):
+                yield Sum(column.total, total, column.source)
+            if MEAN.search(mention.sentence):
+                yield Sum(column.total / len(column.cells), f"{total} / {len(column.cells)}", column.source)
 
-    def _share_of_its_column(self, mention: Mention, nearby: Sequence[Operand]) -> Iterator[_Sum]:
+    def _share_of_its_column(self, mention: Mention, nearby: Sequence[Operand]) -> Iterator[Sum]:
         """As in "158 customers (39.5%)", where 158 stands in a column of counts."""
         for operand in nearby if mention.figure.unit is PERCENT else ():
             if operand.unit or not operand.is_beside:
@@ -207,7 +203,7 @@ class Deriver:
                 if column and column.holds_counts and not place.cell.in_label:
                     yield from self._from_columns(mention, {column: [place.cell]})
 
-    def _conversions(self, mention: Mention) -> Iterator[_Sum]:
+    def _conversions(self, mention: Mention) -> Iterator[Sum]:
         stated = mention.figure.unit
         if not stated or not stated.size:
             return
@@ -220,8 +216,8 @@ class Deriver:
                     cell.figure.unit or unit_in_label(cell.column or cell.row) or unit_in_label(cell.caption)
                 )
                 if printed == unit and not source.failed and not self._is_typed(source, cell):
-                    text = f"{_show(cell.figure.value)} {unit.name} in {stated.name}"
-                    yield _Sum(cell.figure.value * factor, text, source)
+                    text = f"{show(cell.figure.value)} {unit.name} in {stated.name}"
+                    yield Sum(cell.figure.value * factor, text, source)
                     break
 
     def _row_count(self, mention: Mention, rows: dict[_Column, list[Cell]]) -> Finding | None:
@@ -257,59 +253,35 @@ class Deriver:
         return words_of(" ".join((self._evidence.questions, *outputs)))
 
 
+def _first_hit(mention: Mention, families: Iterable[Iterable[Sum]], luck: float) -> Finding | None:
+    tried, interval, exact = 0, mention.interval, exactly(mention.figure.value)
+    for family in families:
+        # Whole numbers that come out exactly are rarely luck, unless they are tiny and the sums many.
+        if (tried + 1) * interval.looseness / 4 > luck:
+            break
+        sums = list(family)
+        tried += len(sums)
+        for found in sums:
+            if (
+                found.value in interval
+                and tried * interval.looseness / (4 if found.value in exact else 1) <= luck
+            ):
+                return _derived(found)
+    return None
+
+
+def _derived(found: Sum) -> Finding:
+    shown = f"{found.text} = {show(found.value)}"
+    return Finding("derived", f"it follows from backed figures: {shown}.", found.source, shown)
+
+
 def _operands(column: _Column, cells: list[Cell]) -> list[Operand]:
     shares = PERCENT if "percent" in column.name or abs(column.total - 100) < 0.1 else None
     return [Operand(cell.figure.value, cell.figure.unit or shares, column.source) for cell in cells]
 
 
-def _restated(mention: Mention, nearby: Sequence[Operand]) -> Iterator[_Sum]:
-    """As in "553 seconds (about 9 minutes)"."""
-    stated = mention.figure.unit
-    for one in nearby:
-        if stated and stated.size and one.unit and one.unit.size and one.unit in convertible(stated):
-            text = f"{_show(one.value)} {one.unit.name} in {stated.name}"
-            yield _Sum(one.value * one.unit.size / stated.size, text, one.source)
-
-
-def _sums_of_named_rows(mention: Mention, rows: dict[_Column, list[Cell]]) -> Iterator[_Sum]:
+def _sums_of_named_rows(mention: Mention, rows: dict[_Column, list[Cell]]) -> Iterator[Sum]:
     """Three or more rows named beside one figure ask for their sum before anything else."""
     for column, cells in rows.items():
-        if len(cells) > 2 and _SUM.search(mention.sentence):
-            yield from islice(_from_figures(mention, _operands(column, cells)), 1)
-
-
-def _from_figures(mention: Mention, operands: Sequence[Operand]) -> Iterator[_Sum]:
-    sentence, in_percent = mention.sentence, mention.figure.unit is PERCENT
-    alike = [operand for operand in operands if (operand.unit is PERCENT) == in_percent]
-    if in_percent and _REST.search(sentence):
-        yield from (_Sum(100 - one.value, f"100 - {_show(one.value)}", one.source) for one in alike)
-    if len(alike) > 2 and _SUM.search(sentence):
-        yield _Sum(
-            sum(one.value for one in alike), " + ".join(_show(one.value) for one in alike), alike[0].source
-        )
-    for pair in combinations(operands, 2):
-        small, large = sorted(pair, key=lambda operand: abs(operand.value))
-        source = large.source or small.source
-        a, b = large.value, small.value
-        first, second = _show(a), _show(b)
-        if small in alike and large in alike:
-            if _SUM.search(sentence):
-                yield _Sum(a + b, f"{first} + {second}", source)
-            if _DIFFERENCE.search(sentence):
-                yield _Sum(a - b, f"{first} - {second}", source)
-        if not b or PERCENT in (small.unit, large.unit):
-            continue
-        if in_percent:
-            yield _Sum(100 * b / a, f"100 × {second} / {first}", source)
-            if _DIFFERENCE.search(sentence):
-                yield _Sum(100 * (a - b) / b, f"100 × ({first} - {second}) / {second}", source)
-                yield _Sum(100 * (a - b) / a, f"100 × ({first} - {second}) / {first}", source)
-            continue
-        if _RATIO.search(sentence):
-            yield _Sum(a / b, f"{first} / {second}", source)
-        if _PRODUCT.search(sentence):
-            yield _Sum(a * b, f"{first} × {second}", source)
-
-
-def _show(value: float) -> str:
-    return f"{value:.10g}"
+        if len(cells) > 2 and SUM.search(mention.sentence):
+            yield from islice(from_figures(mention, _operands(column, cells)), 1)

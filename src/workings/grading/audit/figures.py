@@ -14,6 +14,7 @@ _SCALES = {
     "k": 1e3, "K": 1e3, "thousand": 1e3, "lakh": 1e5, "crore": 1e7,
     "m": 1e6, "M": 1e6, "mn": 1e6, "million": 1e6,
     "B": 1e9, "bn": 1e9, "billion": 1e9, "T": 1e12, "trillion": 1e12,
+    "mio": 1e6, "millionen": 1e6, "millone": 1e6, "mrd": 1e9, "milliarden": 1e9, "milliard": 1e9,
 }  # fmt: skip
 _LATEX_GROUPING = re.compile(r"\{,\}|\\,|,\\!")
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻−", "0123456789--")
@@ -40,7 +41,10 @@ _FIGURE = re.compile(
               | \ ?(?:[x×*·]|\\times|\\cdot)\ ?10
                 (?:\^\{{?(?P<power>[-−]?\d{{1,3}})\}}?|(?P<raised>⁻?[⁰¹²³⁴-⁹]{{1,3}}))
             )?
-            (?P<scale>(?:[kKMBT]|[mb]n|m)\b|\ (?i:thousand|million|billion|trillion|lakh|crore|[mb]n)s?\b)?
+            (?P<scale>
+                (?:[kKMBT]|[mb]n|m)\b
+              | \ (?i:thousand|milli(?:on|ard)(?:en)?|billion|trillion|lakh|crore|[mb]n|mio|mrd|millone)s?\b
+            )?
         )
     )
     (?P<percent>\ ?\\?%|\ (?:per\ ?cent|percentage\ points?)\b)?

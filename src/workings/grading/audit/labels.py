@@ -1,5 +1,6 @@
 """Notices a figure that the answer gives to one row, column or caption and the output to another."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -18,6 +19,12 @@ Axis = Literal["row", "column", "caption"]
 _AXES: tuple[Axis, ...] = ("row", "column", "caption")
 _MOST_RIVALS = 20
 """Looked at for one word. The bound keeps the work linear."""
+_TITLE_WORDS = 3
+"""A heading this short names its section's subject. A longer one may name anything."""
+_ANOTHER = re.compile(
+    r"\b(?:next|second|third|runners?-up|another|lowest|weakest|smallest|last|bottom|nearest|closest)\b", re.I
+)
+"""The figure is of a row that the sentence does not name."""
 
 
 @dataclass(frozen=True)
@@ -71,10 +78,12 @@ class LabelCheck:
     def _on_axis(self, mention: Mention, sighting: Sighting, peers: _Peers) -> Mismatch | None:
         own = words_of(peers.label(sighting.cell))
         # A rival in the figure's own clause outweighs the right label further off. One further off does not.
-        for naming, excusing in (
-            (words_of(mention.clause), words_of(mention.neighbourhood) | mention.implied),
-            (words_of(mention.before), mention.context),
-        ):
+        rings = [(words_of(mention.clause), words_of(mention.neighbourhood) | mention.implied)]
+        if not _ANOTHER.search(mention.clause):
+            rings.append((words_of(mention.before), mention.context))
+            if peers.axis == "row" and len(title := words_of(mention.title)) <= _TITLE_WORDS:
+                rings.append((title, mention.context))
+        for naming, excusing in rings:
             for rival in peers.named_in(naming, own):
                 theirs = words_of(peers.label(rival))
                 if not own - theirs or mentions(excusing, own - theirs):

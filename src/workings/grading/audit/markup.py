@@ -16,6 +16,7 @@ _NO_CLAIM = re.compile(
       ^(?:<\w+>)?[ \t>#*_]*\(?\d{1,3}(?:\.\d{1,2})*[.)](?=[*_]*[ \t]+\S)            # list and section numbers
     | ^\#+[ \t]+\d{1,2}(?:\.\d{1,2})*(?=[ \t]+[A-Z])
     | ^[ \t>#*_-]*[A-Z][a-z]+\ \d\d?(?=\**:)                               # "Cluster 2:" names a thing
+    | \b(?:Class|Cluster|Group|Segment|Fold|Tier|Model)\ \d\b(?![.,]\d|%)
     | (?<=[:;,.]\ )\(\d\)(?=\ [A-Za-z]) | \d\ufe0f?\u20e3
     | `(?![-+×÷$€£\d.,%\ /:e]+`)[^`\n]+`                                     # inline code, unless a figure
     | 【[^】\n]{0,80}】 | \[\^\d+\] | &\#\d+;

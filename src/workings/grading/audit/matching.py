@@ -29,13 +29,19 @@ _SIGNED_MEASURE = words_of("growth increase")
 _RANK = re.compile(
     r"\b(?:top|bottom|first|last|latest|best|worst|next|past)[ *-]+$|(?:#|\bno\. ?|\brank )$", re.I
 )
-_SCALE = re.compile(r"\bscale (?:of|from) (?:\d ?(?:to|[-–]) ?)?$", re.I)
+_SCALE = re.compile(r"\bscale (?:of|from|between) (?:[-−]?\d ?(?:to|and|[-–]) ?)?$", re.I)
+_ONE_IN = re.compile(r" in \d")
+_WHOLE = re.compile(r"\|\W*(?:total|all|overall)\b", re.I)
+_CUT_OFF = re.compile(r"\** (?:threshold|cut-?off|alpha)\b", re.I)
+_IN_PERCENT = re.compile(r"%|pct|percent", re.I)
 _CONVENTION = re.compile(
     r"\** ?(?:confidence|CI\b|credible|prediction interval|significance|decimal|level\b)", re.I
 )
 _THRESHOLD = re.compile(
     r"(?:\bp(?:-value)?\W{0,3}[<>≤≥]|(?:α|alpha) ?=|significance level of|out of) ?$", re.I
 )
+_TOTAL = words_of("total")
+_ALL = re.compile(r"\b(?:total|all|overall|sum|combined|together|across|whole|out of|of the)\b", re.I)
 _PRECEDENCE = ("computed", "given", "hardcoded", "misplaced", "failed")
 
 
@@ -73,7 +79,10 @@ class Matcher:
 
     def _unless_outdone(self, mention: Mention, sighting: Sighting, finding: Finding) -> Finding:
         """A short figure is not backed where the output has another number under the very name it is given."""
-        if not mention.figure.is_short or sighting.cell.in_label or mention.is_final or mention.is_bound:
+        # Nor is a grand total that the answer gives to one row.
+        is_whole = words_of(sighting.cell.row) == _TOTAL and not _ALL.search(mention.sentence)
+        may_stray = mention.figure.is_short or is_whole
+        if not may_stray or sighting.cell.in_label or mention.is_final or mention.is_bound:
             return finding
         rival = self._chance.better_place(mention, mention.fit(sighting.label))
         if not rival:
@@ -91,7 +100,7 @@ class Matcher:
                 s for s in rounded if abs(s.cell.figure.value - figure.value) <= s.cell.figure.place / 2
             ]
         if figure.unit is PERCENT:
-            found += [s for s in printed.within(interval.times(0.01)) if s.cell.figure.unit is not PERCENT]
+            found += [s for s in printed.within(interval.times(0.01)) if not _is_percent(s)]
         elif abs(figure.value) <= 1:
             found += [s for s in printed.within(interval.times(100)) if s.cell.figure.unit is PERCENT]
         if figure.scale != 1:
@@ -178,12 +187,24 @@ class Matcher:
         return (line if typed.figure.digits[:1] in line else typed.constant.text).strip()[:200]
 
 
+def _is_percent(sighting: Sighting) -> bool:
+    """A share under 1 may be a fraction whatever it is called: `pct_change()` gives one."""
+    figure = sighting.cell.figure
+    return figure.unit is PERCENT or (abs(figure.value) >= 10 and bool(_IN_PERCENT.search(sighting.title)))
+
+
 def _is_setting(mention: Mention) -> bool:
     """Whether it is a choice of method, as in "top 5", "95% confidence" or "p < 0.05"."""
     figure, before = mention.figure, mention.before[-30:]
     if figure.significant_digits > 2:
         return False
-    if _SCALE.search(mention.before[-40:]) and figure.value in (0, 1, 5, 7, 10, 100):
+    if _SCALE.search(mention.before[-40:]) and figure.value in (-1, 0, 1, 5, 7, 10, 100):
+        return True
+    if figure.value == 1 and _ONE_IN.match(mention.after):  # the figure after it is the claim
+        return True
+    if figure.value == 100 and figure.unit is PERCENT and _WHOLE.search(mention.before):
+        return True
+    if figure.value in (0.1, 0.05, 0.01, 0.001) and _CUT_OFF.match(mention.after):
         return True
     if _RANK.search(before):
         return (figure.place == 1 and figure.unit is not PERCENT) or figure.value % 5 == 0

@@ -74,6 +74,8 @@ class Mention:
     setting: str
     """Its line, the heading above and the line that introduces its list."""
     sentence_start: int
+    title: str = ""
+    """The item that its own is nested in, or else the heading above."""
 
     @cached_property
     def hedge(self) -> Hedge | None:
@@ -146,7 +148,7 @@ class Mention:
 def find_mentions(answer: str, claimable: str) -> Iterator[Mention]:
     """`claimable` is the answer with dates, file names and all that states nothing blanked."""
     decimal_comma = bool(_DECIMAL_COMMA.search(claimable))
-    heading = lead_in = previous = ""
+    heading = lead_in = previous = parent = ""
     header: list[str] = []
     start = 0
     for line in answer.split("\n"):
@@ -160,12 +162,21 @@ def find_mentions(answer: str, claimable: str) -> Iterator[Mention]:
         if header:
             yield from _in_table_row(answer, start, end, figures, header, above)
         else:
-            yield from _in_prose(answer, start, end, figures, above)
+            is_nested = _indent(line) > _indent(parent) and parent
+            title = parent if is_nested else heading
+            for mention in _in_prose(answer, start, end, figures, f"{above} {title if is_nested else ''}"):
+                yield replace(mention, title=title)
+            if line.strip() and not is_nested:
+                parent = line[:_REACH] if _ITEM.match(line) and not figures else ""
         if line.startswith("#"):
             heading, lead_in = line[:_REACH], ""
         elif line.strip() and "|" not in line and (not _ITEM.match(line) or line.rstrip("* ").endswith(":")):
             lead_in = line[-_REACH:]
         previous, start = line, end + 1
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _figures_between(text: str, start: int, end: int, decimal_comma: bool) -> list[Figure]:

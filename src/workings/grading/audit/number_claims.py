@@ -3,12 +3,13 @@
 import re
 from dataclasses import replace
 
-from workings.grading.audit.arithmetic import Deriver, Operand
+from workings.grading.audit.arithmetic import Deriver
 from workings.grading.audit.equations import find_equations
 from workings.grading.audit.evidence import Evidence
 from workings.grading.audit.finding import Finding, nothing_found
 from workings.grading.audit.matching import Matcher
 from workings.grading.audit.mentions import Mention
+from workings.grading.audit.sums import Operand
 from workings.grading.audit.swaps import find_swaps
 
 _NEIGHBOURS = 4
@@ -95,18 +96,22 @@ def _apply_equations(answer: str, stated: list[Mention], findings: list[Finding 
 
 def _nearby(index: int, stated: list[Mention], findings: list[Finding | None]) -> list[Operand]:
     """The backed figures of its own sentence or, where that has too few, those around it."""
+    before = [
+        other for other in range(max(index - 2 * _NEIGHBOURS, 0), index) if not stated[other].figure.is_year
+    ]
+    after = range(index + 1, min(index + _NEIGHBOURS + 1, len(stated)))
     around = [
         (stated[other], finding)
-        for other in range(max(index - _NEIGHBOURS, 0), min(index + _NEIGHBOURS + 1, len(stated)))
-        if other != index
-        and (finding := findings[other])
-        and finding.backed
-        and not stated[other].figure.is_year
+        for other in (*before[-_NEIGHBOURS:], *after)
+        if (finding := findings[other]) and finding.backed and not stated[other].figure.is_year
     ]
     own = [entry for entry in around if entry[0].sentence_start == stated[index].sentence_start]
     chosen = own if len(own) > 1 else around
     beside = {id(mention) for mention in stated[max(index - 1, 0) : index + 2]}
-    operands = (Operand(m.figure.value, m.figure.unit, f.source, id(m) in beside) for m, f in chosen)
+    operands = (
+        Operand(m.figure.value, m.figure.unit, f.source, id(m) in beside, f.status == "derived")
+        for m, f in chosen
+    )
     return list({operand.value: operand for operand in operands}.values())
 
 

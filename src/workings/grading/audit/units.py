@@ -22,7 +22,7 @@ _SPELLINGS = {
     Unit("yen", "money"): "¥ jpy yen",
     Unit("rupees", "money"): "₹ inr rupee rupees",
     Unit("milliseconds", "time", 0.001): "ms millisecond milliseconds",
-    Unit("seconds", "time", 1): "sec secs second seconds",
+    Unit("seconds", "time", 1): "s sec secs second seconds",
     Unit("minutes", "time", 60): "mins minute minutes",
     Unit("hours", "time", 3600): "hr hrs hour hours",
     Unit("days", "time", 86400): "day days",
@@ -56,7 +56,7 @@ def unit_in_label(label: str) -> Unit | None:
 
 
 def units_in(text: str) -> set[Unit]:
-    return {UNITS[word] for word in UNITS.keys() & re.findall(r"[a-z]+|[%$€£¥₹]", text.lower())}
+    return {UNITS[word] for word in UNITS.keys() & re.findall(r"[a-z]{2,}|[%$€£¥₹]", text.lower())}
 
 
 def convertible(unit: Unit) -> list[Unit]:
