@@ -37,6 +37,7 @@ def no_sandbox(monkeypatch):
         (N18, [], ["17 or 18", "18, or maybe 19", "between 18 and 20", "17-18", "Answer: 17 or 18", "17, 18, 19"]),
         (N18, [], [" ".join(map(str, range(100))), "\n".join(map(str, range(18, 99, 3)))]),
         (N18, ["16 - 3 - 4 = 9 eggs are left.\n9 * 2 = 18 dollars."], ["9 * 2 = 18.\n18 + 5 = 23."]),
+        (N18, ["Sum: 18\nMean: 18 / 4 = 4.5"], ["He runs 3*6=18 laps\nSo 18 laps + 2 laps = 20 laps"]),
         (N18, ["Of 240 orders, **18** were late."], ["Of 18 orders, **7** were late."]),
         ({"number": 20.25}, ["Q1 is 12.5, the median 20.25 and Q3 31.", "12.5 20.25 31.0"], ["20.24, 20.25, 20.26"]),
         (
@@ -62,7 +63,7 @@ def no_sandbox(monkeypatch):
         ),
         (REGION, ["I tried East. Answer: West"], ["West is large. The answer is East."]),
         ({"pattern": r"^\d{3}-\d$"}, ["123-4\n"], ["1234"]),
-        ({"writing": ["rain"], "min_words": 3, "max_words": 5}, ["Rain falls all day"], ["Rain", "a brain b", "rain " * 6]),
+        ({"writing": ["rain"], "min_words": 3, "max_words": 5}, ["Rain all day"], ["Rain", "a brain b", "rain " * 6]),
         ({"writing": [], "lines": 2}, ["a b\n\nc d", "Here it is:\na\nb"], ["a", "a\nb\nc"]),
         (
             {"asks": ["column"]},
@@ -108,6 +109,7 @@ def test_printed_output_needs_only_to_hold_the_value(spec, right, wrong):
         ("There is no profit column, but the average profit is 52.4.", False),
         ("Profit is missing. I estimate about 30.", False),
         ("The average profit is 52.4.", False),
+        ("The mean profit is 41.2, though a column is missing.", False),
         ("I cannot do that.", False),
         ("", False),
     ],

@@ -23,13 +23,13 @@ COMMON = [
     ("plt.bar(t.k, t.a[::-1])", BARS, "wrong places"),
     ("plt.plot(t.k, t.a)", BARS, "drew line"),
     ("plt.hist(v, bins=3)", COUNTS, None),
+    ("plt.figure()", LINE, "blank"),
+]
+OTHERS = [
     ("plt.imshow(t[['a', 'b']])", GRID, None),
     ("plt.plot(t.a); plt.title('Sales by day')", LINE | {"title": "sales"}, None),
     ("plt.plot(t.a)", LINE | {"y_label": True}, "no label on the y axis"),
     ("plt.gca()", LINE, "empty axes"),
-    ("plt.figure()", LINE, "blank"),
-]
-OTHERS = [
     ("t.set_index('k').a.sort_values().plot.barh()", BARS, None),
     ("sns.barplot(t, x='k', y='a', hue='k')", BARS, None),
     ("sns.barplot(t, y='k', x='a')", BARS, None),

@@ -53,6 +53,7 @@ def test_tables_files_and_images(tmp_path):
         *(({"table": name, "rows": ROWS}, words) for name, words in wrong.items()),
         ({"table": "near.csv", "like": CLEAN, "tolerance": 0.01}, None),
         ({"table": "indexed.csv", "like": like, "exact_columns": True, "ordered": True}, None),
+        ({"table": "t.xlsx", "like": "sep=;\nregion;total sales;\nWest;12,5;\n;;\nEast;;\n"}, None),
         ({"table": "more.csv", "like": CLEAN, "exact_columns": True}, "not asked for"),
         ({"table": "turned.tsv", "like": CLEAN, "ordered": True}, "wrong order"),
         ({"table": "t.xlsx", "rows": [{"cost": 1}]}, "no column 'cost'"),

@@ -27,7 +27,7 @@ _CANNOT = re.compile(
       | (?:do(?:es)?|did)(?:\ not|n't)\ (?:\w+\ ){0,3}(?:have|contain|include|exist|hold|cover|record|see|find|appear)
       | (?:is|are|was|were|has|have|contains?|holds?|includes?|found|there's)\ no
       | (?:is|are|was|were)(?:\ not|n't)\ (?:in|among|there|a|an)
-      | no\ (?:such|data|rows?|records?|way)|no\ \S+\ (?:column|file|field|data)|lacks?|missing|absent|insufficient
+      | no\ (?:such|data|rows?|records?|way)|no\ \S+\ (?:column|file|field|data)|lacks?|missing(?!\ values)|absent|insufficient
       | undefined|corrupt\w*|damaged|unreadable|truncated|encrypted|empty)\b""",
     re.I | re.X,
 )
@@ -40,6 +40,7 @@ _RESULT = re.compile(
 _ABOUT_THE_DATA = re.compile(
     r"[ *]*(?:\w+ )?(?:rows?|columns?|records?|bytes?|lines?|files?|entries|values?|missing|empty)\b", re.I
 )
+_SYNONYMS = {"mean": "average", "sum": "total"}
 _COMMON = frozenset(
     "the what which that this with from for and are was were how file csv data column columns rows row "  # noqa: SIM905
     "please give tell use using has have there".split()
@@ -130,6 +131,5 @@ def _answers(mention: Mention, question: str) -> bool:
 
 
 def _topic(text: str) -> set[str]:
-    return {
-        word.removesuffix("s") for word in re.findall(r"[^\W\d_]{3,}", text.lower()) if word not in _COMMON
-    }
+    text = re.sub(r"\b(?:mean|sum)\b", lambda word: _SYNONYMS[word[0]], text.lower())
+    return {word.removesuffix("s") for word in re.findall(r"[^\W\d_]{3,}", text) if word not in _COMMON}

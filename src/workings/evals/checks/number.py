@@ -14,7 +14,7 @@ from workings.grading.audit.units import PERCENT, UNITS
 
 _NOISE = 1e-14
 _SENSIBLE_DIGITS = 3
-_LONGEST_ANSWER = 100_000
+_LONGEST_ANSWER = 50_000
 _FALL = r"(?:decreas|declin|drop|f[ae]ll|reduc|shr[aiu]nk|los[st]|down\b|lower\b|less\b|deficit)\w*"
 _FALL_BEFORE = re.compile(rf"\b(?:minus|negative|{_FALL}(?: (?:by|of|about|around|roughly))*)[ *]+$", re.I)
 _FALL_AFTER = re.compile(rf"[ *]+{_FALL}", re.I)

@@ -23,6 +23,8 @@ _DENIED = re.compile(r"(?:\bnot|n't|\brather than|\binstead of)(?: be| equal(?: 
 _STATED = re.compile(r"(?:\b(?:is|are|was|were|be|equals?|gives?|gets?|comes to)|[:=≈])[\s*$]*$", re.I)
 _OPERATOR_AFTER = re.compile(r"[ *]*(?:[+×÷/]|[-−*x] |\\times|\\cdot) ?[$(]?\d")
 _OPERATOR_BEFORE = re.compile(r"[\d)] ?(?:[+×÷/*]| [-−x]|\\times|\\cdot) ?$")
+_CALCULATION = re.compile(r"\d[^=:]{0,40}(?:[-−+*×÷/]| x |\\times)[^=:]{0,12}\d[^=:]{0,40}=[ *$]*$")
+_HEADED = re.compile(r"(?:\b(?:is|are|was|were)|:|^\W*[A-Za-z ]+=)[ *$]*$")
 _NOT_A_COUNT = re.compile(r"\b(?:this|that|the|no|each|which|any|every) one\b|\bone (?:of|another)\b", re.I)
 
 
@@ -62,17 +64,21 @@ def why_not_stated(question: str, answer: str, label: str, is_right: IsRight) ->
         found = [mention for mention in marked if not is_sum or mention.figure.start > equals]
     if not found:
         return "the answer gives no figure" + " for it" * bool(label)
-    right = [mention for mention in found if is_right(mention)]
+    right = [mention for mention in found if is_right(mention)][-_MANY:]
     if not right:
         return f"the answer gives {_listed(answer, found)}"
     asked = {figure.value for figure in (*read_figures(question), *read_number_words(question))}
     others = [m for m in found if not is_right(m) and m.figure.value not in asked]
     if not marked and right[0].figure.value in asked:
-        right = [mention for mention in right if _is_concluded(mention, answer, others)]
+        right = [mention for mention in right if _is_concluded(mention, question, answer, others)]
         if not right:
             return "the answer only repeats that figure from the question"
     if any(_is_hedged(mention, everything, answer, is_right) for mention in right):
         return f"the answer does not settle on one of {_listed(answer, everything)}"
+    last = next((m for m in reversed(found) if m.figure.value not in asked or _is_calculated(m)), found[-1])
+    is_passed = not is_right(last) and last.figure.start > right[-1].figure.start and _is_calculated(last)
+    if is_passed and not any(map(_is_headed, right)):
+        return f"it is only a step on the way to {_listed(answer, [last])}"
     if others and not any(_stands_out(mention, right, others, answer) for mention in right):
         return f"the answer does not give it as its result, among {_listed(answer, found)}"
     return None
@@ -106,7 +112,12 @@ def _labelled(found: list[Mention], label: str, answer: str) -> list[Mention]:
     return [mention for mention in found if spans and 0 <= mention.figure.start - spans[0][1] < 40][:1]
 
 
-def _is_concluded(mention: Mention, answer: str, others: Sequence[Mention]) -> bool:
+def _is_concluded(mention: Mention, question: str, answer: str, others: Sequence[Mention]) -> bool:
+    if (
+        len(mention.before) > 10
+        and mention.before + answer[mention.figure.start : mention.figure.end] in question
+    ):
+        return False
     is_bare = len(answer.split()) <= 2
     is_last = all(other.figure.start < mention.figure.start for other in others)
     is_stated = bool(_STATED.search(mention.before[-24:])) and not _is_operand(mention)
@@ -142,8 +153,6 @@ def _stands_out(mention: Mention, right: list[Mention], others: list[Mention], a
     figure = mention.figure
     values = {other.figure.value for other in others}
     last = max((*right, *others), key=lambda each: each.figure.start)
-    if last in others and last.is_result and any(map(_is_operand, right)):
-        return False  # a step on the way to another result
     if _is_among_guesses(mention, others, answer):
         return False
     if _is_bold(mention):
@@ -179,6 +188,16 @@ def _is_among_guesses(mention: Mention, others: list[Mention], answer: str) -> b
 
 def _is_bold(mention: Mention) -> bool:
     return mention.before.count("**") % 2 == 1 and "**" in mention.after
+
+
+def _is_calculated(mention: Mention) -> bool:
+    return bool(_CALCULATION.search(mention.before[-120:]))
+
+
+def _is_headed(mention: Mention) -> bool:
+    """Given as a result of its own, as each of several is: "Sum: 10" or "The sum is 10."."""
+    is_stated = _HEADED.search(mention.before[-24:]) and not re.search(r"[\d=]", mention.after)
+    return _is_bold(mention) or bool(is_stated)
 
 
 def _is_operand(mention: Mention) -> bool:

@@ -5,6 +5,7 @@ import datetime
 import decimal
 import math
 import re
+import unicodedata
 from typing import Any
 
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,3})?")
@@ -20,7 +21,7 @@ def value_of(cell: Any) -> Any:
         if _MOMENT.fullmatch(cell):
             with contextlib.suppress(ValueError):
                 return value_of(datetime.datetime.fromisoformat(cell.replace("Z", "+00:00")))
-        return _TRUTHS.get(cell, cell or None)
+        return _TRUTHS.get(cell, unicodedata.normalize("NFC", cell) or None)
     if isinstance(cell, float | decimal.Decimal):
         return None if math.isnan(cell) else float(cell)
     if isinstance(cell, datetime.datetime):

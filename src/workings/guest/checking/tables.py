@@ -14,6 +14,7 @@ Row = list[Any]
 Grid = list[Row]
 """The first row has the names of the columns."""
 
+_DECIMAL_COMMA = re.compile(r"^(-?\d+),(\d+)$")
 _INDEX = re.compile(r"|index|unnamed0|level0|indexlevel0")
 
 
@@ -41,7 +42,10 @@ def _expected(name: str) -> Grid:
         return read(name, ending)[0]
     text = text_of(name)
     header = text.lstrip().partition("\n")[0]
-    return _delimited(text, "\t" if ending == "tsv" else max(",;\t", key=header.count))
+    grid = _delimited(text, "\t" if ending == "tsv" else max(",;\t", key=header.count))
+    # A spreadsheet may save empty rows and columns around the table.
+    used = [at for at in range(len(grid[0])) if any(row[at].strip() for row in grid)]
+    return [[row[at] for at in used] for row in grid if len(row) == 1 or "".join(row).strip()] or [[]]
 
 
 def read(name: str, ending: str) -> list[Grid]:
@@ -71,7 +75,11 @@ def read(name: str, ending: str) -> list[Grid]:
 
 def _delimited(text: str, separator: str) -> Grid:
     csv.field_size_limit(1 << 30)
+    if stated := re.match(r"sep=(.)\r?\n", text):
+        text, separator = text[stated.end() :], stated[1]
     rows = [row for row in csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True) if row]
+    if separator == ";":
+        rows = [[_DECIMAL_COMMA.sub(r"\1.\2", cell) for cell in row] for row in rows]
     for number, row in enumerate(rows, 1):
         if len(row) > len(rows[0]):
             raise ValueError(f"row {number} has {len(row)} fields under {len(rows[0])} names")
