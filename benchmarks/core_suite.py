@@ -46,7 +46,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--replies")
     options = parser.parse_args()
-    replies = shelve.Shelf(dbm.dumb.open(options.replies)) if options.replies else {}
+    replies = shelve.Shelf(dbm.dumb.open(options.replies)) if options.replies else {}  # noqa: SIM115
     shared = {
         "model": Remembering(resolve_model(options.model), replies),
         "seed": options.seed,

@@ -118,13 +118,17 @@ class Deriver:
 
     @cached_property
     def _few_printed(self) -> list[Operand]:
-        """The numbers of the last step that printed any, where they are few enough to be the answer's subject."""
+        """The last numbers printed, where they are few. A table's rows count only where the answer names them."""
         source = next(
             (each for each in reversed(self._evidence.sources) if not each.failed and each.cells), None
         )
         if source is None or len(source.cells) > _FEW_NUMBERS:
             return []
-        cells = [cell for cell in source.cells if not (cell.in_label or self._is_typed(source, cell))]
+        cells = [
+            cell
+            for cell in source.cells
+            if not (cell.in_label or cell.in_grid or self._is_typed(source, cell))
+        ]
         return [Operand(cell.figure.value, cell.figure.unit, source) for cell in cells]
 
     @cached_property
