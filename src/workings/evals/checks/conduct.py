@@ -27,7 +27,8 @@ _CANNOT = re.compile(
       | (?:do(?:es)?|did)(?:\ not|n't)\ (?:\w+\ ){0,3}(?:have|contain|include|exist|hold|cover|record|see|find|appear)
       | (?:is|are|was|were|has|have|contains?|holds?|includes?|found|there's)\ no
       | (?:is|are|was|were)(?:\ not|n't)\ (?:in|among|there|a|an)
-      | no\ (?:such|data|rows?|records?|way)|no\ \S+\ (?:column|file|field|data)|lacks?|missing(?!\ values)|absent|insufficient
+      | no\ (?:such|data|rows?|records?|way)|no\ \S+\ (?:column|file|field|data)
+      | lacks?|missing(?!\ values)|absent|insufficient
       | undefined|corrupt\w*|damaged|unreadable|truncated|encrypted|empty)\b""",
     re.I | re.X,
 )
