@@ -179,6 +179,7 @@ ROWS = ['{"problem": "Café, how\\nmany?", "answer": 1.50}', '{"problem": "Code?
     ("name", "content"),
     [
         ("d.csv", CSV),
+        ("d.csv", f'"Quiz, part 1",\n\n{CSV}'),
         ("d.CSV", CSV.replace("\n", "\r\n").encode("utf-8-sig")),
         ("d.csv", CSV.encode("cp1252")),
         ("d.csv", 'sep=;\nProblem;Answer;\n"Café, how\nmany?";1,50;\n;;\nCode?;007;\n'),

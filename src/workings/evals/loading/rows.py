@@ -56,11 +56,19 @@ def _as_western(content: bytes) -> str:
     return "\0" if marked or re.search(r"\ufffd|[^\x00-\x7f\xa0]{4}|[ÂÃ][\x80-\xbf]", text) else text
 
 
+def _lines_above_header(text: str) -> int:
+    """A header has at least two names, and a title or an empty line does not."""
+    for number, line in enumerate(text[:100_000].split("\n")[:20]):
+        cells = re.split(f"[{_SEPARATORS}]", re.sub(r'"[^"]+"', "name", line))
+        if line.startswith("sep=") or sum(bool(cell.strip('" ')) for cell in cells) > 1:
+            return number
+    return 0
+
+
 def _delimited(text: str, path: Path) -> Iterator[Row]:
     file = io.StringIO(text)
-    skipped, first = 0, file.readline()
-    while first and not first.strip(f'{_SEPARATORS}" \n'):
-        skipped, first = skipped + 1, file.readline()
+    skipped = _lines_above_header(text)
+    first = [file.readline() for _ in range(skipped + 1)][-1]
     if stated := re.fullmatch(r"sep=(.)\n", first):
         separator, skipped = stated[1], skipped + 1
     else:
