@@ -46,7 +46,7 @@ class Agent:
         conversation: str | None = None,
         audit_feedback: bool = True,
         _settings: Settings | None = None,
-        _keep_conversation: bool = True,
+        _follow_ups: bool = True,
     ) -> None:
         for name, value, kind in (
             ("instructions", instructions, str),
@@ -62,6 +62,7 @@ class Agent:
         self._budget = budget or Budget()
         self._tags = tag_list(tags or ())
         self._audit_feedback = audit_feedback
+        self._has_follow_ups = _follow_ups
         self._busy = False
         store = open_store(self._settings)
         state = Conversation() if conversation is None else Conversation.load(store, conversation)
@@ -71,7 +72,7 @@ class Agent:
         self._owns_sandbox = sandbox is None
         box = sandbox.aio if isinstance(sandbox, Sandbox) else sandbox
         box = box or AsyncSandbox(isolation=self._settings.isolation)
-        self._workspace = Workspace(box, state, store, _keep_conversation and self._settings.store_content)
+        self._workspace = Workspace(box, state, store, _follow_ups and self._settings.store_content)
 
     @property
     def conversation_id(self) -> str:
@@ -142,7 +143,7 @@ class Agent:
             keys.INPUT: question,
             keys.AGENT_NAME: "workings",
             keys.MODEL: model.info.name,
-            keys.CONVERSATION_ID: conversation.id,
+            keys.CONVERSATION_ID: conversation.id if self._has_follow_ups else None,
             keys.INSTRUCTIONS: conversation.instructions or None,
             keys.BUDGET: dataclasses.asdict(self._budget),
         }

@@ -23,7 +23,7 @@ _SYSTEM = (
 )
 # A digit can be a whole token, so characters are counted as tokens.
 _CHARACTERS = 60_000
-_SMALL_CHARACTERS = 800  # a small model reads too slowly for more
+_SMALL_CHARACTERS = 500  # a small model reads too slowly for more
 _SMALL_REPLY_TOKENS = 120
 
 

@@ -85,7 +85,7 @@ class OurAgent:
             tags=assignment.tags,
             audit_feedback=self._audit_feedback,
             _settings=self._store.settings,
-            _keep_conversation=False,
+            _follow_ups=False,
         )
         run = await agent.ask(assignment.question, on_event=arm)
         if model.failure:

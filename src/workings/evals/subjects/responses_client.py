@@ -13,6 +13,7 @@ import openai
 
 from workings.evals.subject import Unavailable
 from workings.grading.replay.script import local_name
+from workings.models.hosted.clients import open_http
 from workings.models.hosted.endpoint import Endpoint
 from workings.trace.formats.fields import objects, text_of
 from workings.trace.formats.openai import is_response
@@ -25,8 +26,6 @@ _LONGEST_WAIT_SECONDS = 120
 _CLEANING_SECONDS = 20
 _MOST_FILES = 200
 _MOST_BYTES = 128 << 20  # of a response, and of all its files together
-_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
-_HEADERS |= {"x-stainless-raw-response"}  # the SDK's note to itself that we read the bytes
 
 
 class Visit:
@@ -36,7 +35,7 @@ class Visit:
         self._sdk = openai.AsyncOpenAI(
             api_key=endpoint.key or "none",
             base_url=endpoint.url,
-            http_client=_open_http(endpoint),
+            http_client=open_http(endpoint),
             max_retries=0,
         )
         self._uploads: list[str] = []
@@ -151,21 +150,6 @@ class Visit:
         return (
             f"{endpoint.host} answered with HTTP {error.status_code}. {' '.join(said.split())[:400]}".strip()
         )
-
-
-def _open_http(endpoint: Endpoint) -> httpx2.AsyncClient:
-    async def drop_foreign_headers(request: httpx2.Request) -> None:
-        # The SDK adds OpenAI's organisation, project and custom headers from the environment.
-        for header in set(request.headers) - _HEADERS:
-            del request.headers[header]
-        if endpoint.key:
-            request.headers["authorization"] = f"Bearer {endpoint.key}"
-
-    return httpx2.AsyncClient(
-        timeout=httpx2.Timeout(120, connect=10),
-        trust_env=not endpoint.is_loopback,  # a proxy would take loopback requests off this machine
-        event_hooks={"request": [drop_foreign_headers]},
-    )
 
 
 async def _read(request: Any, most: int) -> bytes | None:

@@ -11,6 +11,7 @@ from workings.models.protocol import Request
 
 _NO_KEY = "none"  # given no key at all, an SDK would look for one in the environment
 _SERVED_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
+_SERVED_HEADERS |= {"x-stainless-raw-response"}  # the SDK's note to itself that we read the bytes
 _MOST_STOPS = 4
 
 
