@@ -1,6 +1,6 @@
 """A real model on `core` three ways: as shipped, with the audit's feedback off, and with no code.
 
-    python benchmarks/core_suite.py [--model local] [--seed 0] [--replies FILE]
+    python benchmarks/core_suite.py [--model local] [--seed 0] [--retries 3] [--replies FILE]
 
 It prints the commands that report and compare the three. Stopped, it goes on where it was.
 
@@ -15,7 +15,7 @@ import hashlib
 import shelve
 import sys
 
-from workings import evaluate
+from workings import Budget, evaluate
 from workings.models import dump_message, resolve_model
 
 
@@ -44,12 +44,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--model", default="local")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--retries", type=int, default=Budget().retries)
     parser.add_argument("--replies")
     options = parser.parse_args()
     replies = shelve.Shelf(dbm.dumb.open(options.replies)) if options.replies else {}  # noqa: SIM115
     shared = {
         "model": Remembering(resolve_model(options.model), replies),
         "seed": options.seed,
+        "budget": Budget(retries=options.retries),
         "_on_progress": show,
     }
     shipped = evaluate("core", **shared)
