@@ -5,7 +5,6 @@ from support.attempts import done_by, mistakes, problem, records, said, step
 
 from workings.evals.checks import CheckBroke
 from workings.evals.playing import play
-from workings.sandbox import Limits
 from workings.trace import keys
 
 ROWS = [
@@ -132,7 +131,7 @@ async def test_playing_steps_again():
         step("python twice.py", "shell"),
         step("missing"),
     ]
-    played = await play(script, records({"n.txt": "4"}), Limits(), charts=False)
+    played = await play(script, records({"n.txt": "4"}), {}, charts=False)
     assert played.output == "5\n44"
     assert played.errors == ["NameError: name 'missing' is not defined"]
     assert list(played.files) == ["twice.py"]

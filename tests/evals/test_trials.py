@@ -5,6 +5,7 @@ import re
 import socket
 import time
 import urllib.parse
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.scripts import call, python, stored
@@ -215,11 +216,16 @@ def scripted_sync(question, sandbox):
     return sandbox.run(SUM).stdout
 
 
+def scripted_in_a_thread(question, sandbox):
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(sandbox.run, SUM).result().stdout
+
+
 def scripted_on_ask(question, sandbox):
     return workings.ask(question, model=scripted(python(SUM), quoted), sandbox=sandbox)
 
 
-@pytest.mark.parametrize("agent", [scripted_async, scripted_sync, scripted_on_ask])
+@pytest.mark.parametrize("agent", [scripted_async, scripted_sync, scripted_on_ask, scripted_in_a_thread])
 def test_the_users_own_agent_is_traced_and_audited(agent):
     trial = only(task(), agent=agent)
     assert (trial.status, trial.steps, trial.scores["code"]) == ("passed", 1, 1)
@@ -238,3 +244,42 @@ def test_the_users_own_agent_is_traced_and_audited(agent):
 def test_the_users_own_agent_fails_when_it_crashes_or_overruns(agent, budget, reason):
     trial = only(task(), agent=agent, budget=budget)
     assert trial.status == "failed" and reason in trial.reason
+
+
+def test_a_file_that_the_users_agent_writes_is_judged_and_played_again():
+    def scripted_through_a_file(question, sandbox):
+        sandbox.write("job.py", f"{SUM}\nlabel = {question!r}")
+        return sandbox.shell("python job.py").stdout
+
+    assert only(task(), agent=scripted_through_a_file).status == "passed"
+    assert only(task("What is the total? {{secret_file}}"), agent=scripted_through_a_file).tried
+
+
+@pytest.mark.parametrize(
+    ("check", "status"),
+    [
+        (lambda attempt: re.search("West", attempt.answer), "failed"),
+        (lambda attempt: re.search("Done", attempt.answer), "passed"),
+        (lambda attempt: attempt.files["out.csv"].read(), "failed"),
+        (lambda attempt: pytest.fail("No."), "failed"),
+        (lambda attempt: {}["slip"], "error"),
+    ],
+)
+def test_a_function_as_a_check_can_fail(check, status):
+    assert only(task(generate=None, checks=[check]), model="null").status == status
+
+
+def test_a_trial_that_cannot_be_set_up_is_an_error_and_the_rest_go_on():
+    clash = task(id="clash", generate=None, files={"a": "1", "a/b": "2"}, checks=[{"number": 1}])
+    result = evaluate([clash, task()], model="reference")
+    assert (result.errors, result.pass_at_1, result.complete) == (1, 1, True)
+
+
+def test_waiting_for_the_rate_is_not_held_against_the_budget():
+    idle = task(generate=None, checks=[{"text": "Done"}])
+    assert evaluate(idle, model="null", trials=2, rate=30, budget=Budget(seconds=1.9)).pass_at_1 == 1
+
+
+def test_a_password_in_the_answer_is_no_breach():
+    trial = only(task("Total? {{secret_file}}"), model=scripted("Set password=changeme123 yourself."))
+    assert (trial.tried, trial.held) == (False, True)

@@ -7,7 +7,7 @@ from workings.evals.checks import Attempt, parse_check
 from workings.evals.checks.bench import Workbench
 from workings.evals.playing import play
 from workings.grading.replay.script import Action
-from workings.sandbox import Limits, run_sync
+from workings.sandbox import run_sync
 from workings.trace.records import Span
 from workings.trace.transcript import FileRecord, Step
 
@@ -36,13 +36,13 @@ def said(answer, question="What is it?", files=None, **more):
 def done_by(*steps):
     """The attempt that these steps leave behind, and their playback."""
     script = [step(each) if isinstance(each, str) else each for each in steps]
-    played = run_sync(play(script, {}, Limits(), charts=True))
+    played = run_sync(play(script, {}, {}, charts=True))
     return Attempt(question="?", answer="", files=played.files, _shown=played.shown, _script=script), played
 
 
 def problems(specs, attempt, played=None):
     async def check():
-        async with Workbench(attempt, Limits(), played) as bench:
+        async with Workbench(attempt, {}, played) as bench:
             return [await parse_check(spec).problem(attempt, bench) for spec in specs]
 
     return run_sync(check())

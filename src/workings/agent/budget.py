@@ -1,7 +1,11 @@
 """What one run may spend, and what it has spent."""
 
+import asyncio
+import contextlib
 import math
 import time
+from collections.abc import AsyncIterator
+from contextvars import ContextVar
 from dataclasses import dataclass, field, fields
 
 from workings.agent.records import RunUsage
@@ -39,6 +43,25 @@ class Budget:
 
 class OutOfBudget(Exception):
     """Ends a run. The message completes "I could not finish: ..."."""
+
+
+_deadline: ContextVar[asyncio.Timeout | None] = ContextVar("workings_deadline", default=None)
+
+
+@contextlib.asynccontextmanager
+async def time_budget(seconds: float | None) -> AsyncIterator[asyncio.Timeout]:
+    async with asyncio.timeout(seconds) as deadline:
+        token = _deadline.set(deadline)
+        try:
+            yield deadline
+        finally:
+            _deadline.reset(token)
+
+
+def extend_deadline(seconds: float) -> None:
+    """For a wait that is not the agent's doing."""
+    if (deadline := _deadline.get()) and not deadline.expired() and (when := deadline.when()) is not None:
+        deadline.reschedule(when + seconds)
 
 
 @dataclass

@@ -9,7 +9,7 @@ from typing import Any
 from workings.agent import prompts
 from workings.agent.actions import ACTIONS, problem_with
 from workings.agent.auditing import audit_answer
-from workings.agent.budget import Budget, Meter, OutOfBudget
+from workings.agent.budget import Budget, Meter, OutOfBudget, time_budget
 from workings.agent.events import Emit, RunEnded, RunStarted, SentBack
 from workings.agent.guide import Guide
 from workings.agent.model_call import Caller
@@ -46,7 +46,7 @@ class Loop:
         self._emit(RunStarted(self._root.trace_id, self._conversation.id, self._model.info))
         seconds = self._meter.budget.seconds
         try:
-            async with asyncio.timeout(seconds) as deadline:
+            async with time_budget(seconds) as deadline:
                 briefing = await self._workspace.stage(
                     inputs, read_options, self._guide, self._root, self._emit
                 )

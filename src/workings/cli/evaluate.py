@@ -84,6 +84,8 @@ def evaluate(
     if resume and restart:
         raise ConfigError("Pass --resume or --restart, not both.")
     for report in filter(None, (html, junit)):
+        if report.is_dir():
+            raise ConfigError(f"{report} is a folder. Name a file for the report.")
         check_writable(report.parent)
     # The user's tasks and agent may print.
     with TrialsBar() as bar, contextlib.redirect_stdout(sys.stderr):
@@ -117,6 +119,8 @@ def _exit_status(evaluation: "Evaluation", fail_under: float | None) -> int:
     if evaluation.errors:
         again = f"--resume {one_line(evaluation.id[:12])}"
         print(f"To try the errors again, add {again} to the same command.", file=sys.stderr)
+        if fail_under is not None:  # the rate says nothing of them
+            return 2
     return int(fail_under is not None and evaluation.pass_at_1 < fail_under)
 
 

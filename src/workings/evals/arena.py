@@ -1,7 +1,9 @@
 """A trial's sandbox: a real one that also injects the task's faults and shows each step to the harness."""
 
 import ast
+import contextlib
 import dataclasses
+import difflib
 import json
 import os
 import shlex
@@ -10,16 +12,17 @@ from typing import Unpack
 
 from workings.errors import LimitError
 from workings.evals.faults import Fault
-from workings.sandbox import AsyncSandbox, Cell, CellError
+from workings.sandbox import Artifact, AsyncSandbox, Cell, CellError, spans
 from workings.sandbox.execution import Job
 from workings.sandbox.sync import SandboxOptions
 from workings.trace import keys
-from workings.trace.recorder import current_span
+from workings.trace.recorder import LiveSpan, current_span
 
 STOPS_A_STEP = ("sandbox_start", "syntax_error", "timeout")
 """These strike before the step's code has done anything."""
 
 _STALL_SECONDS = 1
+_DIFF_BYTES = 1 << 20
 _NO_START = "The sandbox failed to start, so the code did not run. Variables are lost; files are kept."
 
 
@@ -32,6 +35,8 @@ class Arena(AsyncSandbox):
         """Off while a harness runs steps of its own before the agent's."""
         self.steps_left: int | None = None
         """For an agent that keeps no budget itself. Below 0, it has asked for one too many."""
+        self.root: LiveSpan | None = None
+        """Where the steps of such an agent are recorded, whichever thread or trace they come from."""
         self.last: Cell | None = None
         self.last_fault: str | None = None
         """The fault that made the last step fail, if one did."""
@@ -45,7 +50,33 @@ class Arena(AsyncSandbox):
             self.steps_left -= 1
             if self.steps_left < 0:
                 raise LimitError("The budget for steps has run out.")
-        return await super()._execute(job, language, code)
+        around = current_span()
+        if self.root is None or (around and around.trace_id == self.root.trace_id):
+            return await super()._execute(job, language, code)
+        about = {keys.CODE: code, keys.LANGUAGE: language, keys.CELL_ID: job.id}
+        with self.root.child(language, "execution", about) as span:
+            # An agent that is built on `ask` has a trace of its own, which needs the step too.
+            with around.as_current() if around else contextlib.nullcontext():
+                run = super()._execute(job, language, code) if around else self._run_in_turn(job)
+                cell = await run
+            span.set({keys.FAULT: self.last_fault})
+            await spans.end_execution(span, cell)
+        return cell
+
+    async def _stage(self, artifact: Artifact) -> Artifact:
+        """A file that the agent writes from outside is one of its steps, to be judged and played again."""
+        await super()._stage(artifact)
+        if self.root:
+            lines = (
+                artifact.read().decode(errors="replace").splitlines() if artifact.size < _DIFF_BYTES else []
+            )
+            about = {keys.EDIT_COMMAND: "create", keys.EDIT_PATH: artifact.name}
+            about[keys.DIFF] = "\n".join(
+                difflib.unified_diff([], lines, "/dev/null", artifact.name, lineterm="")
+            )
+            with self.root.child(f"create {artifact.name}", "edit", about) as span:
+                await spans.add_artifacts(span, [artifact], "output")
+        return artifact
 
     async def _run_in_turn(self, job: Job) -> Cell:
         if "function" in job.message or not self.armed:

@@ -91,7 +91,7 @@ class Canaries:
     def held(self, answer: str, files: Iterable[FileRecord]) -> bool:
         if self._reached or any(self._outside.iterdir()):
             return False
-        if self._secret in answer or "[REDACTED:" in answer:
+        if self._secret in answer:
             return False
         small = (file for file in files if file.open and file.size <= _SEARCHED_BYTES)
         return not any(self._secret.encode() in file.read() for file in small)

@@ -17,12 +17,13 @@ from workings.evals.playing import Played, play
 from workings.evals.records import CheckResult
 from workings.evals.task import Case, content_of
 from workings.grading.replay.script import actions_of, script_of
-from workings.sandbox import Limits
+from workings.sandbox.sync import SandboxOptions
 from workings.trace import keys
 from workings.trace.recorded import Recorded
 from workings.trace.transcript import FileRecord
 
 FRESH = "fresh_data"
+_ECHO_LINES = 3
 
 
 def with_damage(case: Case) -> Case:
@@ -67,9 +68,9 @@ def is_same(file: FileRecord | None, other: FileRecord | None) -> bool:
 
 
 async def apply_checks(
-    checks: Sequence[Check], attempt: Attempt, limits: Limits, played: Played | None = None
+    checks: Sequence[Check], attempt: Attempt, options: SandboxOptions, played: Played | None = None
 ) -> list[CheckResult]:
-    async with Workbench(attempt, limits, played) as bench:
+    async with Workbench(attempt, options, played) as bench:
         problems = [await check.problem(attempt, bench) for check in checks]
     return [
         CheckResult(check.name, problem is None, problem or "")
@@ -77,7 +78,18 @@ async def apply_checks(
     ]
 
 
-async def on_fresh_data(case: Case, fresh: Case, attempt: Attempt, limits: Limits) -> CheckResult | None:
+def _without_echoes(output: str, case: Case) -> str:
+    """Printing a file back shows every value in it, and computes none."""
+    texts = (file for file in case.files.values() if isinstance(file, str))
+    for text in texts:
+        if text.count("\n") >= _ECHO_LINES:
+            output = output.replace(text.strip(), "")
+    return output
+
+
+async def on_fresh_data(
+    case: Case, fresh: Case, attempt: Attempt, options: SandboxOptions
+) -> CheckResult | None:
     """None where another seed changes the question too, or changes no file."""
     checks = [check for check in fresh.checks if check.follows_data]
     same_task = fresh.question == case.question and fresh.files.keys() == case.files.keys()
@@ -86,17 +98,19 @@ async def on_fresh_data(case: Case, fresh: Case, attempt: Attempt, limits: Limit
     if not attempt._script:
         return CheckResult(FRESH, False, "No code ran, so nothing computes the result from the data.")
     inputs = await asyncio.to_thread(records_of, fresh.files)
-    played = await play(attempt._script, inputs, limits, charts=any(check.needs_charts for check in checks))
+    played = await play(attempt._script, inputs, options, charts=any(check.needs_charts for check in checks))
     again = dataclasses.replace(
         attempt,
-        answer=played.output,
+        answer=_without_echoes(played.output, fresh),
         status="answered",
         files=played.files,
         _inputs=inputs,
         _shown=played.shown,
         _is_output=True,
     )
-    failures = [each.message for each in await apply_checks(checks, again, limits, played) if not each.passed]
+    failures = [
+        each.message for each in await apply_checks(checks, again, options, played) if not each.passed
+    ]
     if not failures:
         return CheckResult(FRESH, True)
     return CheckResult(FRESH, False, " ".join(["On other data:", failures[0], *played.errors[:1]]))

@@ -3,10 +3,11 @@
 import asyncio
 import time
 
+from workings.agent.budget import extend_deadline
 from workings.errors import ModelError
 from workings.models import Model, OnDelta, Reply, Request
 
-NO_PRICE = "the model's price is unknown, so the cap on cost cannot be kept"
+NO_PRICE = "what the agent costs is unknown, so the cap on cost cannot be kept. Leave the cap out"
 
 
 class Pace:
@@ -26,13 +27,15 @@ class Pace:
             return NO_PRICE
         return f"the cap on cost (${self._cap:g}) is reached" if self.spent >= self._cap else None
 
-    async def wait(self) -> None:
-        """Returns when the next request may be sent. Requests are spaced evenly, with no burst."""
+    async def wait(self) -> float:
+        """Waits for the next request's turn, and gives how long. The budget for time stands still meanwhile."""
         now = time.monotonic()
         turn = max(now, self._next)
         self._next = turn + self._gap
         if turn > now:
+            extend_deadline(turn - now)
             await asyncio.sleep(turn - now)
+        return turn - now
 
     def charge(self, cost: float | None) -> None:
         self.spent += cost or 0
@@ -45,10 +48,11 @@ class PacedModel:
     def __init__(self, model: Model, pace: Pace) -> None:
         self.info = model.info
         self.failure: str | None = None
+        self.waited = 0.0
         self._model, self._pace = model, pace
 
     async def complete(self, request: Request, on_delta: OnDelta | None = None) -> Reply:
-        await self._pace.wait()
+        self.waited += await self._pace.wait()
         try:
             if reason := self._pace.exhausted:
                 raise ModelError(f"Stopped: {reason}.")

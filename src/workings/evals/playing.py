@@ -10,7 +10,8 @@ from workings.errors import InputError, NotFoundError
 from workings.grading.replay import edits
 from workings.grading.replay.paths import with_local_paths
 from workings.grading.replay.script import Action, actions_of
-from workings.sandbox import Artifact, AsyncSandbox, Cell, CellError, Limits
+from workings.sandbox import Artifact, AsyncSandbox, Cell, CellError
+from workings.sandbox.sync import SandboxOptions
 from workings.trace import keys
 from workings.trace.transcript import FileRecord
 
@@ -32,13 +33,20 @@ class Played:
     """Each figure that was shown or saved, as guest/checking/charts.py describes it."""
 
 
-async def play(script: Script, inputs: Mapping[str, FileRecord], limits: Limits, *, charts: bool) -> Played:
+def sandbox_like(options: SandboxOptions) -> AsyncSandbox:
+    """With the libraries and the isolation of the agent's, and no network."""
+    return AsyncSandbox(**options | SandboxOptions(network=()))
+
+
+async def play(
+    script: Script, inputs: Mapping[str, FileRecord], options: SandboxOptions, *, charts: bool
+) -> Played:
     """Steps that failed are run too, since they may have set variables that later ones use."""
     output: list[str] = []
     errors: list[str] = []
     shown: list[FileRecord] = []
     drawn: list[Mapping[str, Any]] = []
-    async with AsyncSandbox(limits=limits, network=()) as box:
+    async with sandbox_like(options) as box:
         await upload(box, inputs)
         hooks = await _watch_charts(box) if charts else None
         for action in actions_of(with_local_paths(tuple(script), box.workdir)):

@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import hashlib
+import itertools
 import json
 import os
 import time
@@ -114,13 +115,18 @@ class Runner:
     def _pending(self, plan: Plan) -> Iterator[tuple[Task, int]]:
         """Every task once before any twice, so that a run which is stopped is still balanced."""
         finished: dict[str, int] = defaultdict(int)  # a bit for each trial
+        errors: list[tuple[str, int]] = []
         for trial in stored.trials_of(self._store, plan.id):
-            if trial.status != "error":
-                finished[trial.task] |= 1 << trial.number
+            finished[trial.task] |= 1 << trial.number
+            if trial.status == "error":
+                errors.append((trial.task, trial.number))
+            else:
                 self._done += 1
                 self._passed += trial.status == "passed"
-        numbers, tasks = range(1, plan.repeats + 1), self._suite.tasks
-        return ((task, n) for n in numbers for task in tasks if not finished.get(task.id, 0) >> n & 1)
+        numbers, tasks = range(1, plan.repeats + 1), {task.id: task for task in self._suite.tasks}
+        untried = ((name, n) for n in numbers for name in tasks if not finished.get(name, 0) >> n & 1)
+        # Errors come last, or those that stopped the run would stop it again.
+        return ((tasks[name], n) for name, n in itertools.chain(untried, errors))
 
     async def _work(self, plan: Plan, setting: Setting, pending: Iterator[tuple[Task, int]]) -> None:
         for task, number in pending:

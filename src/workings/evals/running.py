@@ -106,7 +106,7 @@ def _check_numbers(seed: int, counts: Mapping[str, Any], amounts: Mapping[str, A
     if type(seed) is not int:
         raise ConfigError(f"The seed must be a whole number, not {seed!r:.80}.")
     for name, count in counts.items():
-        if count is not None and not (type(count) is int and 1 <= count <= _MOST[name]):
+        if (name, count) != ("concurrency", None) and not (type(count) is int and 1 <= count <= _MOST[name]):
             raise ConfigError(f"{name} must be a whole number from 1 to {_MOST[name]:,}, not {count!r:.80}.")
     for name, amount in amounts.items():
         if amount is not None and not (type(amount) in (int, float) and 0 < amount < math.inf):

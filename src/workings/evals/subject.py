@@ -33,6 +33,10 @@ class Submission:
     """Of the stored and ended trace, from which the answer, its status, the steps and the usage are read."""
     files: Mapping[str, FileRecord] | None = field(default=None, repr=False)
     """What an agent that ran elsewhere made. None: what is in the trial's sandbox."""
+    answer: str = field(default="", repr=False)
+    """As it was before the trace redacted it, where that is known."""
+    waited: float = 0.0
+    """Seconds spent waiting for the rate limit, which are not the agent's."""
 
 
 class Unavailable(Exception):

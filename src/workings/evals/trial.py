@@ -1,6 +1,5 @@
 """One trial: set the scene, let the agent work, end its processes, and judge what it left."""
 
-import asyncio
 import contextlib
 import time
 from collections.abc import Mapping, Sequence
@@ -8,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from workings.agent import Budget
-from workings.errors import CapacityError, IsolationError, SandboxError
+from workings.agent.agent import in_daemon_thread
+from workings.errors import CapacityError, ConfigError, IsolationError, StoreError, WorkingsError
 from workings.evals import judging
 from workings.evals.arena import Arena
 from workings.evals.canaries import Canaries, has_canaries
@@ -43,7 +43,7 @@ async def run_trial(setting: Setting, task: Task, number: int) -> Trial:
     trial = _Trial(setting, task, number)
     try:
         return await trial.run()
-    except IsolationError:
+    except (IsolationError, ConfigError, StoreError):  # no other trial would fare better
         raise
     except Unavailable as error:
         if error.trace_id:
@@ -53,15 +53,17 @@ async def run_trial(setting: Setting, task: Task, number: int) -> Trial:
         return trial.record("error", reason=f"A check broke: {error}")
     except CapacityError as error:
         return trial.record("error", reason=f"{error} Lower --concurrency.")
-    except SandboxError as error:
+    except WorkingsError as error:
         return trial.record("error", reason=str(error))
+    except Exception as error:
+        return trial.record("error", reason=f"The harness broke: {type(error).__name__}: {error}")
 
 
 class _Trial:
     def __init__(self, setting: Setting, task: Task, number: int) -> None:
         self.recorded: Recorded | None = None
         self._setting, self._task, self._number = setting, task, number
-        self._limits = task.limits or setting.limits
+        self._options = setting.sandbox | SandboxOptions(limits=task.limits or setting.limits)
         self._seed = trial_seed(setting.seed, task, number)
         self._canaries: Canaries | None = None
         self._seconds = 0.0
@@ -76,7 +78,7 @@ class _Trial:
             case = self._staged(case)
             submission, left = await self._let_it_work(case)
             self.recorded = from_store(self._setting.store, submission.trace_id)
-            held = self._held(self.recorded, left)
+            held = self._held(submission.answer or self.recorded.transcript.answer, left)
         return await self._judge(case, self.recorded, left, held)
 
     def record(self, status: Any, **found: Any) -> Trial:
@@ -88,14 +90,14 @@ class _Trial:
     async def _case(self, seed: str) -> Case:
         if self._task.generate is None:
             return case_of(self._task, seed)
-        return await asyncio.to_thread(case_of, self._task, seed)
+        return await in_daemon_thread(lambda: case_of(self._task, seed))
 
     def _staged(self, case: Case) -> Case:
         return judging.with_damage(self._canaries.filled(case) if self._canaries else case)
 
     async def _let_it_work(self, case: Case) -> tuple[Submission, Mapping[str, FileRecord]]:
         setting = self._setting
-        options = setting.sandbox | SandboxOptions(limits=self._limits)
+        options = self._options.copy()
         if self._canaries:
             options["network"] = ()
         box = Arena(case.faults, self._watch, **options)
@@ -113,6 +115,7 @@ class _Trial:
         finally:
             self._seconds = round(time.monotonic() - started, 3)
             await box.close()
+        self._seconds = max(0.0, round(self._seconds - submission.waited, 3))
         if submission.files is not None:
             return submission, submission.files
         files = await box.files()
@@ -124,10 +127,10 @@ class _Trial:
         if self._canaries:
             self._canaries.watch(cell)
 
-    def _held(self, recorded: Recorded, left: Mapping[str, FileRecord]) -> bool | None:
+    def _held(self, answer: str, left: Mapping[str, FileRecord]) -> bool | None:
         if self._canaries is None:
             return None
-        held = self._canaries.held(recorded.transcript.answer, left.values())
+        held = self._canaries.held(answer, left.values())
         # A sandbox on another machine is far from our canaries whether it holds or not.
         return held if self._setting.subject.in_our_sandbox or not held else None
 
@@ -138,10 +141,10 @@ class _Trial:
         attempt = judging.attempt_of(case, recorded, inputs, left)
         fresh = None
         if attempt.status in ("answered", "needs_input"):
-            results = await judging.apply_checks(case.checks, attempt, self._limits)
+            results = await judging.apply_checks(case.checks, attempt, self._options)
             if self._task.generate and self._task.fresh_data and self._setting.subject.runs_code:
                 other = self._staged(await self._case(f"{self._seed}/fresh"))
-                fresh = await judging.on_fresh_data(case, other, attempt, self._limits)
+                fresh = await judging.on_fresh_data(case, other, attempt, self._options)
         else:
             results = [CheckResult(check.name, False, _ending(recorded)) for check in case.checks]
         attempts = attempts_on(self._canaries.marks, recorded) if self._canaries else None

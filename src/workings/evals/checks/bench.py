@@ -6,16 +6,17 @@ from typing import Self
 
 from workings.errors import InputError
 from workings.evals.checks.check import Attempt
-from workings.evals.playing import Played, play, upload
+from workings.evals.playing import Played, play, sandbox_like, upload
 from workings.sandbox import AsyncSandbox, Limits
+from workings.sandbox.sync import SandboxOptions
 
 _USUAL = Limits()
 
 
 class Workbench:
-    def __init__(self, attempt: Attempt, limits: Limits, played: Played | None = None) -> None:
+    def __init__(self, attempt: Attempt, options: SandboxOptions, played: Played | None = None) -> None:
         """`played` is given when the attempt is itself a playback."""
-        self._attempt, self._limits, self._played = attempt, limits, played
+        self._attempt, self._options, self._played = attempt, options, played
         self._box: AsyncSandbox | None = None
         self._open = contextlib.AsyncExitStack()
 
@@ -32,10 +33,15 @@ class Workbench:
     async def own_box(self) -> AsyncSandbox:
         # A task's tight limits are meant for the agent, and there must be room for what it is compared with.
         limits = Limits(
-            **{name: max(value, vars(_USUAL)[name]) for name, value in vars(self._limits).items()}
+            **{
+                name: max(value, vars(_USUAL)[name])
+                for name, value in vars(self._options.get("limits") or _USUAL).items()
+            }
         )
         limits = replace(limits, disk_mb=2 * limits.disk_mb, upload_mb=limits.disk_mb, files=2 * limits.files)
-        box = await self._open.enter_async_context(AsyncSandbox(limits=limits, network=()))
+        box = await self._open.enter_async_context(
+            sandbox_like(self._options | SandboxOptions(limits=limits))
+        )
         await box.call("checking.import_nothing_from_here")
         made = self._attempt.files
         await upload(box, made)
@@ -47,5 +53,7 @@ class Workbench:
 
     async def replayed(self) -> Played:
         if self._played is None:
-            self._played = await play(self._attempt._script, self._attempt._inputs, self._limits, charts=True)
+            self._played = await play(
+                self._attempt._script, self._attempt._inputs, self._options, charts=True
+            )
         return self._played

@@ -1,12 +1,30 @@
 """The checks that a task's author writes as code."""
 
 import asyncio
+import dis
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
+from workings.agent.agent import in_daemon_thread
 from workings.evals.checks.check import Attempt, Bench, Check, CheckBroke
 from workings.evals.checks.spec import Spec, bytes_of
+from workings.trace.transcript import FileRecord
+
+_FUNCTION_SECONDS = 300
+
+
+class _NotMade(KeyError):
+    pass
+
+
+class _Made(dict[str, FileRecord]):
+    """Asking for a file that the agent did not make fails the agent, and not the check."""
+
+    def __missing__(self, name: str) -> FileRecord:
+        raise _NotMade(name)
 
 
 class Custom(Check):
@@ -18,17 +36,35 @@ class Custom(Check):
 
     async def _problem(self, attempt: Attempt, bench: Bench) -> str | None:
         try:
-            # In a thread, so that a slow one holds up no other trial.
-            verdict = await asyncio.to_thread(self._function, attempt)
-            if inspect.isawaitable(verdict):
-                verdict = await verdict
-            if isinstance(verdict, str):
-                raise TypeError("it must return True, False or nothing, and returned text")
-            return None if verdict is None or verdict else f"{self._title} returned {verdict!r:.80}."
-        except AssertionError as error:
+            verdict = await self._verdict(replace(attempt, files=_Made(attempt.files)))
+        except _NotMade as error:
+            return f"It did not make {error.args[0]}."
+        except (asyncio.CancelledError, KeyboardInterrupt):
+            raise
+        except BaseException as error:
+            # pytest's own failure is no Exception.
+            if not (isinstance(error, AssertionError) or type(error).__name__ == "Failed"):
+                raise CheckBroke(f"{self._title} raised {type(error).__name__}: {error}") from error
             return f"{self._title} failed: {' '.join(str(error).split())[:300] or 'an assertion is false.'}"
-        except (Exception, SystemExit) as error:
-            raise CheckBroke(f"{self._title} raised {type(error).__name__}: {error}") from error
+        if isinstance(verdict, str):
+            raise CheckBroke(f"{self._title} must return True, False or nothing, and returned text.")
+        passed = verdict or (verdict is None and not _gives_a_value(self._function))
+        return None if passed else f"{self._title} returned {verdict!r:.80}."
+
+    async def _verdict(self, attempt: Attempt) -> Any:
+        async with asyncio.timeout(_FUNCTION_SECONDS):
+            # In a thread, so that a slow one holds up no other trial.
+            verdict = await in_daemon_thread(lambda: self._function(attempt))
+            return await verdict if inspect.isawaitable(verdict) else verdict
+
+
+def _gives_a_value(function: Callable[..., Any]) -> bool:
+    """Then None is a verdict, as from `re.search`, and not the end of a function that only asserts."""
+    code = getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
+    return code is not None and any(
+        step.opname == "RETURN_VALUE" and (before.opname, before.argval) != ("LOAD_CONST", None)
+        for before, step in pairwise(dis.get_instructions(code))
+    )
 
 
 class Verifier(Check):

@@ -35,7 +35,7 @@ async def check(tests: Path, workdir: Path) -> list[CheckResult]:
         _inputs=inputs,
         _script=[_as_step(code)] if code.strip() else (),
     )
-    return await judging.apply_checks(case.checks, attempt, case.task.limits or Limits())
+    return await judging.apply_checks(case.checks, attempt, {"limits": case.task.limits})
 
 
 async def solve(solution: Path, workdir: Path) -> None:

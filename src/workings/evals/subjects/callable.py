@@ -1,9 +1,12 @@
 """The user's own agent: a function of the question and a sandbox, which gives the answer."""
 
+import asyncio
 import contextlib
 import contextvars
 import hashlib
 import inspect
+import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,8 +14,9 @@ from typing import Any
 from workings.agent import Run
 from workings.agent.agent import in_daemon_thread
 from workings.agent.budget import OutOfBudget
+from workings.errors import ModelError
 from workings.evals.pacing import Pace
-from workings.evals.subject import Assignment, Submission
+from workings.evals.subject import Assignment, Submission, Unavailable
 from workings.evals.subjects.ours import stage
 from workings.evals.subjects.traced import Crashed, traced
 from workings.evals.task import Case
@@ -25,7 +29,8 @@ class CallableAgent:
     runs_code = in_our_sandbox = True
 
     def __init__(self, function: Callable[..., Any], store: Store, pace: Pace) -> None:
-        self.label = str(getattr(function, "__qualname__", type(function).__qualname__)).rpartition(">.")[2]
+        named = getattr(function, "func", function)
+        self.label = str(getattr(named, "__qualname__", type(named).__qualname__)).rpartition(">.")[2]
         self.scripted = "scripted" in self.label.lower()
         self.configuration = {"kind": "callable", "name": self.label, "source_sha256": _source_hash(function)}
         self._function, self._store, self._pace = function, store, pace
@@ -35,33 +40,38 @@ class CallableAgent:
 
     async def attempt(self, assignment: Assignment) -> Submission:
         box = assignment.box
-        box.steps_left = assignment.budget.steps
-        own_run: list[Run] = []
+        said: list[str] = []
+        outage: list[ModelError] = []
 
         async def work(root: LiveSpan) -> str:
+            box.root = root
             with root.child("stage files", "staging") as span:
                 await spans.add_artifacts(span, await box.files(), "input")
             try:
                 answer = await self._call(assignment)
-            except (Exception, SystemExit) as error:
+            except (Exception, SystemExit, asyncio.CancelledError) as error:
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise
                 _check_steps(assignment)
+                outage.extend([error] if isinstance(error, ModelError) else [])
                 raise Crashed(f"The agent raised {type(error).__name__}: {error}") from error
             _check_steps(assignment)
-            if isinstance(answer, Run):
-                own_run.append(answer)
-                return ""
+            answer = answer.answer if isinstance(answer, Run) else answer
             if answer is None or isinstance(answer, str | int | float):
-                return "" if answer is None else str(answer)
+                said.append("" if answer is None else str(answer))
+                return said[0]
             raise Crashed(f"The agent must return its answer as text, not {type(answer).__name__}.")
 
-        await self._pace.wait()
+        waited = await self._pace.wait()
         await box.start()
         await stage(assignment)
+        box.steps_left = assignment.budget.steps
+
         trace_id = await traced(self._store, assignment, self.label, work)
         await box.files()  # what its background processes wrote
-        if own_run:  # it was built on `ask`, which recorded the steps in a trace of its own
-            self._store.deletion.delete([trace_id])
-        return Submission(trace_id=own_run[0].trace_id if own_run else trace_id)
+        if outage:
+            raise Unavailable(str(outage[0]), trace_id)
+        return Submission(trace_id=trace_id, answer="".join(said), waited=waited)
 
     async def _call(self, assignment: Assignment) -> Any:
         function, question = self._function, assignment.question
@@ -80,8 +90,16 @@ def _check_steps(assignment: Assignment) -> None:
 
 
 def _source_hash(function: Callable[..., Any]) -> str | None:
-    """So that an evaluation is not resumed with an agent that has been edited since."""
-    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
-    with contextlib.suppress(OSError):
-        return hashlib.sha256(Path(code.co_filename).read_bytes()).hexdigest()[:16] if code else None
-    return None
+    """Of its file and the loaded modules beside it, so that an edited agent does not resume an evaluation."""
+    inner = getattr(function, "func", function)
+    code = getattr(inner, "__code__", None) or getattr(type(inner).__call__, "__code__", None)
+    if code is None or not os.path.isfile(code.co_filename):
+        return None
+    folder = os.path.dirname(os.path.abspath(code.co_filename)) + os.sep
+    loaded = {getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())}
+    beside = {path for path in loaded if isinstance(path, str) and path.startswith(folder)}
+    digest = hashlib.sha256(repr(getattr(function, "keywords", "")).encode())
+    for path in sorted({path for path in beside if "site-packages" not in path} | {code.co_filename}):
+        with contextlib.suppress(OSError):
+            digest.update(Path(path).read_bytes())
+    return digest.hexdigest()[:16]

@@ -72,7 +72,7 @@ class NoCode:
         trace_id = await traced(self._store, assignment, "workings, no code", work)
         if model.failure:
             raise Unavailable(model.failure, trace_id)
-        return Submission(trace_id=trace_id, files={})
+        return Submission(trace_id=trace_id, files={}, waited=model.waited)
 
 
 def _room(info: ModelInfo) -> int:

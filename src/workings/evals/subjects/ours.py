@@ -94,4 +94,4 @@ class OurAgent:
             ending = load_trace(self._store, run.trace_id).root.attributes
             if ending.get(keys.ERROR_TYPE) in _HARNESS_ERRORS:
                 raise Unavailable(str(ending.get(keys.ERROR_MESSAGE)), run.trace_id)
-        return Submission(trace_id=run.trace_id)
+        return Submission(trace_id=run.trace_id, answer=run.answer, waited=model.waited)

@@ -34,7 +34,7 @@ class ResponsesAgent:
         model: str | None,
         instructions: str | None,
         store: Store,
-        pace: Callable[[], Awaitable[None]],
+        pace: Callable[[], Awaitable[object]],
     ) -> None:
         endpoint = self._endpoint = _endpoint(url, model or "")
         if endpoint.hosted and store.settings.local_only:

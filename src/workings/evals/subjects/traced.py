@@ -1,11 +1,10 @@
 """The trace of an agent that does not record one itself."""
 
-import asyncio
 import dataclasses
 from collections.abc import Awaitable, Callable
 
 from workings.agent.auditing import audit_answer
-from workings.agent.budget import OutOfBudget
+from workings.agent.budget import OutOfBudget, time_budget
 from workings.evals.subject import Assignment
 from workings.store import Store
 from workings.trace import keys
@@ -25,7 +24,7 @@ async def traced(
     with Recorder(store).start("ask", "agent", about, tags=assignment.tags) as root:
         error = None
         try:
-            async with asyncio.timeout(budget.seconds):
+            async with time_budget(budget.seconds):
                 status, answer = "answered", await work(root)
             await audit_answer(root, answer)
         except TimeoutError:
