@@ -24,6 +24,10 @@ def cases(kind: str, count: int) -> list[tuple[str, int]]:
     return [(CODE[kind].format(n=n), sum(range(n))) for n in range(100, 100 + count)]
 
 
+def peak_mb() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
 def ours(kind: str, count: int, trials: int = 1) -> float:
     from workings import Task, evaluate
 
@@ -31,7 +35,12 @@ def ours(kind: str, count: int, trials: int = 1) -> float:
         Task(id=f"t{n}", question="What is the sum?", checks=[{"number": total}], reference=[code])
         for n, (code, total) in enumerate(cases(kind, count))
     ]
-    result = evaluate(tasks, model="reference", trials=trials)
+
+    def note_memory(progress) -> None:
+        if progress.done == 1000:
+            print(peak_mb())
+
+    result = evaluate(tasks, model="reference", trials=trials, _on_progress=note_memory)
     assert result.trials == count * trials and not result.errors
     return result.pass_at_1
 
@@ -65,8 +74,8 @@ def inspect(kind: str, count: int) -> float:
     return log.results.scores[0].metrics["accuracy"].value
 
 
-def in_new_process(*words: object) -> tuple[float, float]:
-    """Seconds, and the peak memory of the harness's own process in MB."""
+def in_new_process(*words: object) -> tuple[float, list[float]]:
+    """Seconds, and the harness's peak memory in MB: after 1,000 trials if it has so many, and at its end."""
     with tempfile.TemporaryDirectory() as home:
         # Inspect's tool starts a login shell, which would drop this environment from the path.
         with open(os.path.join(home, ".bash_profile"), "w") as profile:
@@ -76,7 +85,7 @@ def in_new_process(*words: object) -> tuple[float, float]:
         command = [sys.executable, os.path.abspath(__file__), "--side", *map(str, words)]
         started = time.perf_counter()
         printed = subprocess.check_output(command, cwd=home, env=private, text=True)
-        return time.perf_counter() - started, float(printed.split()[-1])
+        return time.perf_counter() - started, [float(line) for line in printed.split()[-2:]]
 
 
 def main() -> None:
@@ -88,9 +97,9 @@ def main() -> None:
     if options.side:
         side, kind, *numbers = options.side
         assert {"ours": ours, "inspect": inspect}[side](kind, *map(int, numbers)) == 1
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+        print(peak_mb())
     elif options.memory:
-        few, many = (in_new_process("ours", "nothing", 100, trials)[1] for trials in (10, 100))
+        few, many = in_new_process("ours", "nothing", 100, 100)[1]
         print(f"Peak memory: {few:.0f} MB for 1,000 trials, {many:.0f} MB for 10,000: {many / few:.2f}x")
     else:
         for kind in CODE:
