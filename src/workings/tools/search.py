@@ -2,6 +2,7 @@
 
 import importlib.util
 import itertools
+import logging
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -12,7 +13,8 @@ from workings.tools.tool import Schema, Tool
 _MOST_QUERY_CHARACTERS = 2_000
 _MOST_TEXT_CHARACTERS = 10_000
 _MOST_SCHEMA_PARTS = 500
-_WORDS_SHARE = 0.2
+_WORDS_SHARE = 0.15
+_WORDS_PLACE = 3
 # Unrelated texts come out around zero.
 _LEAST_SIMILARITY = 0.15
 _SCHEMA_BRANCHES = ("items", "additionalProperties", "anyOf", "oneOf", "allOf")
@@ -61,7 +63,7 @@ class Index:
     def _rank(self, query: str, limit: int) -> list[int]:
         import numpy as np
 
-        from workings.tools.words import terms
+        from workings.tools.words import mostly_latin, terms
 
         wanted = list(dict.fromkeys(terms(query, single_characters=False)))
         scores = np.zeros(len(self._tools))
@@ -69,12 +71,16 @@ class Index:
             if known := field.get_tokens_ids(wanted):
                 scores += field.get_scores_from_ids(known)
         matches = scores > 0
-        if self._meanings is not None:
+        best_by_words = [int(scores.argmax())] if matches.any() else []
+        # The model knows English. To it, all text in another script is alike.
+        if self._meanings is not None and mostly_latin(query):
             similarity = self._meanings.similarity(query)
             matches |= similarity >= _LEAST_SIMILARITY
             scores = _WORDS_SHARE * scores / (scores.max() or 1) + (1 - _WORDS_SHARE) * similarity
         order = np.argsort(-scores, kind="stable")
         best = order[matches[order]][:limit].tolist()
+        # A rare word, such as a parameter's name, may mean nothing to the model.
+        best[_WORDS_PLACE - 1 : _WORDS_PLACE - 1] = best_by_words
         return list(dict.fromkeys(self._with_name(query) + best))[:limit]
 
     def _with_name(self, query: str) -> list[int]:
@@ -87,6 +93,7 @@ class Index:
 def _bm25(documents: list[list[str]]) -> Any:
     import bm25s
 
+    logging.getLogger("bm25s").setLevel(logging.NOTSET)  # it turns on its own debug lines
     index = bm25s.BM25()
     index.index(documents, show_progress=False)
     return index

@@ -14,7 +14,7 @@ _SAMPLE = 6
 _TYPES = ((type(None), "null"), (bool, "boolean"), (int, "integer"), (float, "number"), (str, "string"))
 # Not a date, an address, a path, a phrase or an id.
 _FIELD_NAME = re.compile(r"[_$@]{0,2}[A-Za-z](?:[A-Za-z_-]|\d{1,3}(?![\dA-Za-z])|\d(?=[A-Za-z]{3})){0,39}")
-_CODE = re.compile(r".*(?:[-_]\d+|\d{3})|[A-Z\d_-]{3,}")
+_CODE = re.compile(r".*(?:[-_]\d+|(?<!sha)\d{3})|[A-Z\d_-]{3,}")
 _MOST_ALIKE_FIELDS = 12
 
 
@@ -46,7 +46,7 @@ class _Sampler:
         return options[0] if len(options) == 1 else {"anyOf": options} if options else {}
 
     def _fields(self, mappings: list[Mapping[Any, Any]], depth: int) -> Schema:
-        if any(map(_keyed_by_data, mappings)):
+        if any(map(_keyed_by_data, mappings)) or _share_no_key(mappings):
             values = [value for each in mappings for value in itertools.islice(each.values(), _SAMPLE)]
             return {"additionalProperties": self.shape(_spread(values), depth)}
         names = list(dict.fromkeys(name for each in mappings for name in each if _is_field_name(name)))
@@ -73,6 +73,11 @@ def _is_field_name(key: object) -> bool:
         and bool(_FIELD_NAME.fullmatch(key))
         and not _CODE.fullmatch(key)
     )
+
+
+def _share_no_key(mappings: list[Mapping[Any, Any]]) -> bool:
+    keys = [key for each in mappings for key in each]
+    return sum(map(bool, mappings)) > 1 and len(set(keys)) == len(keys)
 
 
 def _keyed_by_data(mapping: Mapping[Any, Any]) -> bool:

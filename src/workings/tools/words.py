@@ -37,12 +37,20 @@ def spaced(name: str) -> str:
     return " ".join(_HUMPS.sub(" ", unspaced or word) for unspaced, word in _RUNS.findall(name))
 
 
+def mostly_latin(text: str) -> bool:
+    return 2 * len(regex.findall(r"\p{Latin}", text)) > len(regex.findall(r"\p{L}", text))
+
+
 @functools.lru_cache(maxsize=50_000)
 def _stems(word: str) -> tuple[str, ...]:
     parts = _HUMPS.split(word)
     if len(parts) > 1:
         parts.append(word)  # so that "github" finds GitHub
-    return tuple(_stem(part) for part in map(str.casefold, parts) if part not in _STOP_WORDS)
+    stems = [_stem(part) for part in map(str.casefold, parts) if part not in _STOP_WORDS]
+    if "\u0621" <= word[0] <= "\u064a":
+        # The Arabic stemmer takes some first letters for prefixes, but not after the article.
+        stems.append(_folded(word).removeprefix("ال"))
+    return tuple(dict.fromkeys(stems))
 
 
 def _stem(word: str) -> str:
