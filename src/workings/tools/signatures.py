@@ -32,7 +32,7 @@ def documentation(tool: Tool, observed: Schema | None = None) -> str:
     inputs, outputs = Annotator(tool.input_schema, "bytes"), Annotator(tool.output_schema, "Handle")
     comments += _within(_notes(inputs, tool.input_schema, ""), _MOST_NOTES)
     comments += _within(_notes(outputs, tool.output_schema, "result"), _MOST_NOTES // 4)
-    return "\n    # ".join([_call(tool, observed, each=1_000, parameters=4_000, result=1_500), *comments])
+    return "\n    # ".join([_call(tool, observed, each=3_000, parameters=4_000, result=1_500), *comments])
 
 
 def _call(tool: Tool, observed: Schema | None, *, each: int, parameters: int, result: int) -> str:
@@ -50,7 +50,7 @@ def _parameters(schema: Schema, most_each: int, most: int) -> str:
     annotator = Annotator(schema, "bytes")
     fields = sorted(annotator.fields(schema), key=lambda field: not field.required)
     # Types lose detail before parameters are left out.
-    for room in (most_each, most_each // 2, most_each // 4):
+    for room in (most_each, most_each // 2, most_each // 4, 40):
         plain: list[str] = []
         odd: list[str] = []
         used = 0
@@ -68,7 +68,7 @@ def _parameters(schema: Schema, most_each: int, most: int) -> str:
     if left_out:
         plain.append(f"...{left_out} more")
     elif others := annotator.flat(schema).get("additionalProperties"):
-        plain.append(f"**others: {annotator.annotation(others, most_each // 4)}")
+        plain.append(f"**others: {annotator.annotation(others, 40)}")
     return ", ".join(plain)
 
 
@@ -102,7 +102,7 @@ def _notes(annotator: Annotator, schema: object, prefix: str) -> Iterator[str]:
         options = flat.get("anyOf") or flat.get("oneOf")
         if isinstance(options, list) and len(options) == 2 and options[1] == {"type": "null"}:
             flat = annotator.flat({"allOf": [{**flat, "anyOf": None, "oneOf": None}, options[0]]})
-        if position and (note := _note(flat, with_default="." in path)):
+        if position and (note := _note(flat, with_default="." in path and not prefix)):
             yield f"{one_line(path, _MOST_NAME)}: {note}"
         if "items" in flat:
             places.append((f"{path}[]", flat["items"]))
