@@ -9,7 +9,7 @@ EXPORTS = """
     Agent Artifact AsyncSandbox Audit Budget Call CapacityError Cell CellError Claim ConfigError Finding
     Grader InputError IsolationError LimitError Limits Model ModelError NotFoundError NothingRecorded
     RecordedRun Run RunUsage Sandbox SandboxError SandboxInfo Service StoreError WorkingsError ask audit
-    register_secret Attempt Evaluation Task Trial evaluate
+    register_secret Attempt Evaluation Task Trial evaluate Tool ToolCall Toolbox
 """
 
 

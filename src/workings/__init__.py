@@ -39,6 +39,9 @@ __all__ = [
     "Service",
     "StoreError",
     "Task",
+    "Tool",
+    "ToolCall",
+    "Toolbox",
     "Trial",
     "WorkingsError",
     "ask",
@@ -80,6 +83,9 @@ if TYPE_CHECKING:
         SandboxInfo,
         Service,
     )
+    from workings.tools.records import ToolCall
+    from workings.tools.tool import Tool
+    from workings.tools.toolbox import Toolbox
     from workings.trace.redaction import register_secret
 else:
     # Lightest first: a name is imported on first use, so that the command starts quickly.
@@ -87,6 +93,7 @@ else:
         "errors",
         "sandbox",
         "trace.redaction",
+        "tools.toolbox",
         "models",
         "grading.audit",
         "grading.auditing",

@@ -17,15 +17,20 @@ Arguments = Mapping[str, Any]
 class Action:
     spec: ToolSpec
     perform: Callable[[AsyncSandbox, Arguments, OnOutput], Awaitable[Outcome]] | None
-    """Records exactly one step in the trace. None: the result comes from outside, so the run pauses."""
+    """None: the result comes from outside, so the run pauses."""
     body: str | None = None
     """The one argument of an action that has no other. It is written bare in a fence."""
+    is_step: bool = True
+    """It records exactly one step in the trace. Other actions are about tools, and check their own arguments."""
 
     def written(self, arguments: Arguments) -> str:
         """The arguments as a person would read them, and as they stand in a fence."""
         if self.body and isinstance(arguments.get(self.body), str):
             return str(arguments[self.body])
         return json.dumps(dict(arguments), ensure_ascii=False)
+
+
+Actions = Mapping[str, Action]
 
 
 async def _python(box: AsyncSandbox, arguments: Arguments, on_output: OnOutput) -> Outcome:
@@ -71,7 +76,7 @@ _ASK_USER = _spec(
     question=_text("A short question that names the choices."),
 )
 
-ACTIONS = {
+ACTIONS: Actions = {
     action.spec.name: action
     for action in (
         Action(_PYTHON, _python, body="code"),
@@ -82,13 +87,18 @@ ACTIONS = {
 }
 
 
-def problem_with(call: ToolCall) -> str | None:
+def problem_with(call: ToolCall, actions: Actions) -> str | None:
     """Why the call cannot be made, in words for the model."""
-    if call.name not in ACTIONS:
-        return f"There is no tool {call.name!r}. The tools are: {', '.join(ACTIONS)}."
+    if call.name not in actions:
+        hint = (
+            " Others are called from Python, as `await tools.name(...)`." if "search_tools" in actions else ""
+        )
+        return f"There is no tool {call.name!r}. The tools are: {', '.join(list(actions)[:50])}.{hint}"
     if call.invalid_arguments is not None:
         return f"The arguments of {call.name} must be one JSON object."
-    schema = ACTIONS[call.name].spec.parameters
+    if not actions[call.name].is_step:
+        return None
+    schema = actions[call.name].spec.parameters
     for name, wanted in schema["properties"].items():
         value = call.arguments.get(name)
         if name in schema["required"] and (value is None or not str(value).strip()):

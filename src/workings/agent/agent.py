@@ -5,8 +5,10 @@ import dataclasses
 import threading
 from collections.abc import AsyncGenerator, Callable, Mapping
 from concurrent.futures import Future
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from workings.agent import prompts
+from workings.agent.actions import ACTIONS, Actions
 from workings.agent.budget import Budget
 from workings.agent.conversation import Conversation
 from workings.agent.events import Emit, Event
@@ -16,6 +18,7 @@ from workings.agent.loop import Loop
 from workings.agent.records import Run
 from workings.agent.small_guide import SmallGuide
 from workings.agent.staging import Workspace
+from workings.agent.tool_actions import actions_with, check_mode
 from workings.errors import ConfigError, InputError
 from workings.models import Model, resolve_model
 from workings.sandbox import AsyncSandbox, Sandbox, run_sync
@@ -24,6 +27,9 @@ from workings.store import open_store
 from workings.trace import keys
 from workings.trace.origin import Tags, tag_list
 from workings.trace.recorder import Recorder
+
+if TYPE_CHECKING:
+    from workings.tools.toolbox import Toolbox
 
 Result = TypeVar("Result")
 
@@ -41,6 +47,8 @@ class Agent:
         *,
         instructions: str | None = None,
         sandbox: Sandbox | AsyncSandbox | None = None,
+        tools: "Toolbox | None" = None,
+        tool_mode: str = "code",
         budget: Budget | None = None,
         tags: Tags | None = None,
         conversation: str | None = None,
@@ -72,6 +80,10 @@ class Agent:
         self._owns_sandbox = sandbox is None
         box = sandbox.aio if isinstance(sandbox, Sandbox) else sandbox
         box = box or AsyncSandbox(isolation=self._settings.isolation)
+        check_mode(tool_mode)
+        self._tool_mode = tool_mode
+        if tools is not None:
+            box._access.use(tools)
         self._workspace = Workspace(box, state, store, _follow_ups and self._settings.store_content)
 
     @property
@@ -139,6 +151,7 @@ class Agent:
             guide = SmallGuide(
                 asked, has_files=bool(inputs or conversation.files or await workspace.box.files())
             )
+        actions = await self._actions(guide, question)
         about = {
             keys.INPUT: question,
             keys.AGENT_NAME: "workings",
@@ -147,9 +160,24 @@ class Agent:
             keys.INSTRUCTIONS: conversation.instructions or None,
             keys.BUDGET: dataclasses.asdict(self._budget),
         }
-        with self._recorder.start("ask", "agent", about, tags=self._tags) as root:
-            loop = Loop(model, guide, workspace, self._budget, root, emit)
-            return await loop.run(question, inputs, read_options, self._audit_feedback)
+        workspace.box._access.conversation = conversation.id
+        try:
+            with self._recorder.start("ask", "agent", about, tags=self._tags) as root:
+                loop = Loop(model, guide, actions, workspace, self._budget, root, emit)
+                return await loop.run(question, inputs, read_options, self._audit_feedback)
+        finally:
+            workspace.box._access.conversation = None
+
+    async def _actions(self, guide: Guide, question: str) -> Actions:
+        if (gateway := self._workspace.box._access.gateway) is None:
+            return ACTIONS
+        catalog = await gateway.tools._ready()
+        if isinstance(guide, SmallGuide):  # it cannot search, nor call a tool but from code
+            signatures = await asyncio.to_thread(catalog.found, [question], 3)
+            guide.offer_tools(prompts.SMALL_TOOLS.format(signatures=signatures))
+            return ACTIONS
+        guide.about_tools = prompts.CODE_MODE if self._tool_mode == "code" else ""
+        return actions_with(catalog, self._tool_mode)
 
     async def _start(self) -> Model:
         """Starts the sandbox while the model loads, and raises the first error of either."""
@@ -172,6 +200,8 @@ def ask(
     model: str | Model | None = None,
     instructions: str | None = None,
     sandbox: Sandbox | AsyncSandbox | None = None,
+    tools: "Toolbox | None" = None,
+    tool_mode: str = "code",
     budget: Budget | None = None,
     tags: Tags | None = None,
     conversation: str | None = None,
@@ -186,6 +216,8 @@ def ask(
             model,
             instructions=instructions,
             sandbox=sandbox,
+            tools=tools,
+            tool_mode=tool_mode,
             budget=budget,
             tags=tags,
             conversation=conversation,

@@ -35,6 +35,8 @@ class Conversation:
     """For each file, the loader's guesses that the user overruled."""
     waiting_for: str | None = None
     """The call that the run paused on."""
+    undecided: list[str] = field(default_factory=list)
+    """The ids of the tool calls that the user was asked about, if that is why it paused."""
 
     def begin(self, text: str, briefing: str) -> None:
         """Takes the user's next message: the reply that a paused run waits for, or else a new question."""
@@ -46,6 +48,13 @@ class Conversation:
         else:
             self.close(prompts.INTERRUPTED)  # does nothing unless the last run was killed
             self.turns.append(Turn(text, briefing))
+
+    def take_up_paused_call(self) -> ToolCall:
+        """Ends a pause for a decision. The call still needs its result."""
+        call = self.awaited_call()
+        assert call is not None
+        self.waiting_for, self.undecided = None, []
+        return call
 
     def awaited_call(self) -> ToolCall | None:
         calls = [call for turn in self.turns[-1:] for message in turn.messages for call in message.tool_calls]

@@ -5,6 +5,7 @@ A conversation is always stored as tool calls, so it can go on with a model of t
 
 import contextlib
 import dataclasses
+import json
 import os
 import re
 from collections.abc import Sequence
@@ -13,18 +14,12 @@ from typing import Protocol
 from pydantic_core import from_json
 
 from workings.agent import prompts
-from workings.agent.actions import ACTIONS
+from workings.agent.actions import ACTIONS, Action, Actions
 from workings.agent.events import CodeWritten, Emit, PlanStated
 from workings.models import Delta, Message, Reply, Request, ToolCall
 from workings.models.text import make_tool_call
 
-_FENCE_NAMES = {name: name for name in ACTIONS} | {
-    "py": "python",
-    "python3": "python",
-    "bash": "shell",
-    "sh": "shell",
-}
-_OPENING = re.compile(rf"(`{{3,}})[ \t]*({'|'.join(_FENCE_NAMES)})[ \t]*\r?\n", re.IGNORECASE)
+_OTHER_NAMES = {"py": "python", "python3": "python", "bash": "shell", "sh": "shell"}
 # Only to save time: whatever follows the block is dropped in any case.
 _MADE_UP_OUTPUT = ("```\nOutput:", "```\n\nOutput:", "```\n```output", "```\n\n```output", "```\n<output>")
 
@@ -45,15 +40,18 @@ class Dialect(Protocol):
 class NativeCalls:
     how_to_act = prompts.USE_TOOLS
 
+    def __init__(self, actions: Actions = ACTIONS) -> None:
+        self._actions = actions
+
     def request(self, messages: Sequence[Message]) -> Request:
-        return Request(messages, tools=[action.spec for action in ACTIONS.values()])
+        return Request(messages, tools=[action.spec for action in self._actions.values()])
 
     def read(self, reply: Reply) -> Message:
         return reply.as_message()
 
     def so_far(self, text: str, call: Delta | None) -> tuple[str, str] | None:
-        action = ACTIONS.get(call.tool_name or "") if call else None
-        if call and action and action.perform and action.body:
+        action = self._actions.get(call.tool_name or "") if call else None
+        if call and action and _streams(action):
             with contextlib.suppress(ValueError, AttributeError):
                 code = from_json(call.text, allow_partial="trailing-strings").get(action.body)
                 return (text, code) if isinstance(code, str) else None
@@ -61,11 +59,21 @@ class NativeCalls:
 
 
 class FencedCode:
-    how_to_act = prompts.USE_FENCES
+    def __init__(self, actions: Actions = ACTIONS) -> None:
+        self._actions = actions
+        self._names = _OTHER_NAMES | {name.lower(): name for name in actions}
+        self._opening = re.compile(rf"(`{{3,}})[ \t]*({'|'.join(self._names)})[ \t]*\r?\n", re.IGNORECASE)
+        self.how_to_act = prompts.USE_FENCES
+        direct = [each.spec for name, each in actions.items() if name not in ACTIONS and not each.body]
+        if direct:
+            lines = (f"- {spec.name}: {spec.description} {json.dumps(spec.parameters)}" for spec in direct)
+            self.how_to_act += prompts.DIRECT_FENCES.format(tools="\n".join(lines))
+        elif len(actions) > len(ACTIONS):
+            self.how_to_act += prompts.CODE_MODE_FENCES
 
     def request(self, messages: Sequence[Message]) -> Request:
         plain: list[Message] = []
-        for message in map(_as_text, messages):
+        for message in map(self._as_text, messages):
             # Many chat templates refuse two messages in a row from one side.
             if plain and plain[-1].role == message.role:
                 last = plain.pop()
@@ -74,42 +82,46 @@ class FencedCode:
         return Request(plain, stop=_MADE_UP_OUTPUT)
 
     def read(self, reply: Reply) -> Message:
-        if (block := _first_block(reply.text)) is None:
+        if (block := self._first_block(reply.text)) is None:
             return Message("assistant", reply.text)
         plan, name, body = block
-        call_id, argument = f"call_{os.urandom(6).hex()}", ACTIONS[name].body
+        call_id, argument = f"call_{os.urandom(6).hex()}", self._actions[name].body
         call = ToolCall(call_id, name, {argument: body}) if argument else make_tool_call(call_id, name, body)
         return Message("assistant", plan, tool_calls=(call,))
 
     def so_far(self, text: str, call: Delta | None) -> tuple[str, str] | None:
-        block = _first_block(text)
-        if block is None or not (ACTIONS[block[1]].perform and ACTIONS[block[1]].body):
+        block = self._first_block(text)
+        if block is None or not _streams(self._actions[block[1]]):
             return None
         return block[0], block[2].rstrip("`\n")  # those may be the start of the closing fence
 
+    def _first_block(self, text: str) -> tuple[str, str, str] | None:
+        """The text before the first block that names an action, the action, and the block's content."""
+        if (opening := self._opening.search(text)) is None:
+            return None
+        rest = text[opening.end() :]
+        indent = text[: opening.start()].rpartition("\n")[2]
+        if indent.isspace():  # a block inside a list
+            rest = re.sub(rf"(?m)^{indent}", "", rest)
+        body = re.split(rf"(?m)^{opening[1]}|{opening[1]}\s*\Z", rest, maxsplit=1)[0]
+        return text[: opening.start()].strip(), self._names[opening[2].lower()], body.rstrip()
 
-def _first_block(text: str) -> tuple[str, str, str] | None:
-    """The text before the first block that names an action, the action, and the block's content."""
-    if (opening := _OPENING.search(text)) is None:
-        return None
-    rest = text[opening.end() :]
-    indent = text[: opening.start()].rpartition("\n")[2]
-    if indent.isspace():  # a block inside a list
-        rest = re.sub(rf"(?m)^{indent}", "", rest)
-    body = re.split(rf"(?m)^{opening[1]}|{opening[1]}\s*\Z", rest, maxsplit=1)[0]
-    return text[: opening.start()].strip(), _FENCE_NAMES[opening[2].lower()], body.rstrip()
+    def _as_text(self, message: Message) -> Message:
+        if message.role == "tool":
+            return Message("user", message.text, message.images)
+        parts = [message.text] if message.text else []
+        for call in message.tool_calls:
+            action = self._actions.get(call.name)
+            body = call.invalid_arguments or (
+                action.written(call.arguments) if action else json.dumps(call.arguments)
+            )
+            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+            parts.append(f"{fence}{call.name}\n{body}\n{fence}")
+        return dataclasses.replace(message, text="\n".join(parts), tool_calls=(), provider_state=None)
 
 
-def _as_text(message: Message) -> Message:
-    if message.role == "tool":
-        return Message("user", message.text, message.images)
-    parts = [message.text] if message.text else []
-    for call in message.tool_calls:
-        action = ACTIONS.get(call.name)
-        body = call.invalid_arguments or (action.written(call.arguments) if action else "")
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
-        parts.append(f"{fence}{call.name}\n{body}\n{fence}")
-    return dataclasses.replace(message, text="\n".join(parts), tool_calls=(), provider_state=None)
+def _streams(action: Action) -> bool:
+    return bool(action.perform and action.body and action.is_step)
 
 
 class LiveReply:

@@ -71,6 +71,16 @@ class StepEnded:
 
 
 @dataclass(frozen=True)
+class ToolUsed:
+    """A search for tools, or a call in direct mode. Neither is a step."""
+
+    name: str
+    arguments: str
+    ok: bool
+    result: str
+
+
+@dataclass(frozen=True)
 class SentBack:
     """The model's reply would not do, and it has been told why."""
 
@@ -91,6 +101,7 @@ Event = (
     | StepStarted
     | OutputWritten
     | StepEnded
+    | ToolUsed
     | SentBack
     | RunEnded
 )

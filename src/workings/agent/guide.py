@@ -23,12 +23,17 @@ def as_data(tag: str, text: str) -> str:
 class Guide:
     reply_tokens = 2048
     """Room in the context that is kept free for the reply."""
+    about_tools = ""
+    """What the model is told of code mode."""
 
     def system(self, how_to_act: str, box: AsyncSandbox) -> str:
         names = ", ".join(box.info.notable_libraries) or "only Python's standard library"
         network = prompts.NETWORK.format(hosts=", ".join(box.network)) if box.network else prompts.NO_NETWORK
         sandbox = f"{prompts.LIBRARIES.format(names=names)} {network}"
-        return prompts.SYSTEM.format(how_to_act=how_to_act, sandbox=sandbox, workdir=box.workdir)
+        return (
+            prompts.SYSTEM.format(how_to_act=how_to_act, sandbox=sandbox, workdir=box.workdir)
+            + self.about_tools
+        )
 
     def briefing(self, profiles: Sequence[FileProfile], others: str, tables: Sequence[str]) -> str:
         """What the model is told about new files. `tables` are all those of the conversation."""

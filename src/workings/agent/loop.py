@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from workings.agent import prompts
-from workings.agent.actions import ACTIONS, problem_with
+from workings.agent.actions import Actions, problem_with
 from workings.agent.auditing import audit_answer
 from workings.agent.budget import Budget, Meter, OutOfBudget, time_budget
 from workings.agent.events import Emit, RunEnded, RunStarted, SentBack
@@ -16,6 +16,7 @@ from workings.agent.model_call import Caller
 from workings.agent.records import Run, RunStatus
 from workings.agent.staging import Workspace
 from workings.agent.steps import Steps
+from workings.agent.tool_actions import account_of, question_about, verdict_in
 from workings.errors import WorkingsError
 from workings.grading.audit import Claim
 from workings.models import Message, Model, ToolCall
@@ -27,8 +28,16 @@ class Loop:
     """One request, from the user's message to a `Run`."""
 
     def __init__(
-        self, model: Model, guide: Guide, workspace: Workspace, budget: Budget, root: LiveSpan, emit: Emit
+        self,
+        model: Model,
+        guide: Guide,
+        actions: Actions,
+        workspace: Workspace,
+        budget: Budget,
+        root: LiveSpan,
+        emit: Emit,
     ) -> None:
+        self._actions = actions
         self._model = model
         self._guide = guide
         self._workspace = workspace
@@ -36,8 +45,8 @@ class Loop:
         self._root = root
         self._emit = emit
         self._meter = Meter(budget)
-        self._caller = Caller(model, guide, self._meter, workspace.box, emit)
-        self._steps = Steps(workspace, emit)
+        self._caller = Caller(model, guide, self._meter, workspace.box, actions, emit)
+        self._steps = Steps(workspace, actions, emit)
         self._claims: list[Claim] = []
 
     async def run(
@@ -50,8 +59,8 @@ class Loop:
                 briefing = await self._workspace.stage(
                     inputs, read_options, self._guide, self._root, self._emit
                 )
-                self._conversation.begin(text, briefing)
-                await self._workspace.store_files()
+                if question := await self._take_in(text, briefing):
+                    return await self._end("needs_input", question)
                 status, answer = await self._audited_answer(audit_feedback)
         except OutOfBudget as reason:
             return await self._give_up("out_of_budget", str(reason))
@@ -65,6 +74,23 @@ class Loop:
             await self._give_up("cancelled", "the run was cancelled")
             raise
         return await self._end(status, answer)
+
+    async def _take_in(self, text: str, briefing: str) -> str | None:
+        """The user's message. If it settles the calls that a step stopped at, that step runs again."""
+        conversation = self._conversation
+        if not (undecided := conversation.undecided):
+            conversation.begin(text, briefing)
+            await self._workspace.store_files()
+            return None
+        call, verdict = conversation.take_up_paused_call(), verdict_in(text)
+        if verdict is None or call.name not in self._actions or not self._workspace.box._access.gateway:
+            conversation.add_result(call, prompts.NOT_DECIDED.format(reply=text), ok=False)
+        else:
+            with self._workspace.box._access.asking_for({"decisions": dict.fromkeys(undecided, verdict)}):
+                if question := await self._perform(call):
+                    return question
+        conversation.skip_open_calls(prompts.NOT_RUN)
+        return None
 
     async def _audited_answer(self, feedback: bool) -> tuple[RunStatus, str]:
         status, answer = await self._work()
@@ -94,13 +120,13 @@ class Loop:
             if not message.tool_calls:
                 return "answered", message.text.strip()
             for call in message.tool_calls:
-                if problem := problem_with(call):
+                if problem := problem_with(call, self._actions):
                     self._refuse(call, problem)
-                elif ACTIONS[call.name].perform is None:
+                elif self._actions[call.name].perform is None:
                     self._conversation.waiting_for = call.id
-                    return "needs_input", ACTIONS[call.name].written(call.arguments).strip()
-                else:
-                    await self._perform(call)
+                    return "needs_input", self._actions[call.name].written(call.arguments).strip()
+                elif question := await self._perform(call):
+                    return "needs_input", question
 
     async def _preload(self) -> None:
         """Loads tables for a model that needs it, in a recorded step, so that the trace can be replayed."""
@@ -109,13 +135,20 @@ class Loop:
             await self._steps.perform("python", {"code": code})
             loaded.update(tables)
 
-    async def _perform(self, call: ToolCall) -> None:
+    async def _perform(self, call: ToolCall) -> str | None:
+        """Gives a question for the user, if a tool call needs their decision."""
         self._meter.before_step()
         self._workspace.save()
         outcome = await self._steps.perform(call.name, call.arguments)
+        if undecided := [each for each in outcome.calls if each.needs_decision]:
+            undecided = [each for each in undecided if each.status == undecided[0].status]
+            self._conversation.waiting_for, self._conversation.undecided = call.id, [c.id for c in undecided]
+            return question_about(undecided)
         self._meter.after_attempt(outcome.ok)
         images = outcome.pictures() if self._model.info.sees_images else ()
-        self._conversation.add_result(call, self._guide.report(outcome), ok=outcome.ok, images=images)
+        report = "\n".join(filter(None, (self._guide.report(outcome), account_of(outcome))))
+        self._conversation.add_result(call, self._workspace.scrubbed(report), ok=outcome.ok, images=images)
+        return None
 
     def _refuse(self, call: ToolCall, problem: str) -> None:
         self._meter.after_attempt(ok=False)

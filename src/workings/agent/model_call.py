@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from workings.agent import prompts
+from workings.agent.actions import Actions
 from workings.agent.budget import Meter
 from workings.agent.context import fit
 from workings.agent.conversation import Conversation
@@ -24,13 +25,15 @@ _LONGEST_REPLY_TOKENS = 4096  # that every provider accepts as a cap
 
 
 class Caller:
-    def __init__(self, model: Model, guide: Guide, meter: Meter, box: AsyncSandbox, emit: Emit) -> None:
+    def __init__(
+        self, model: Model, guide: Guide, meter: Meter, box: AsyncSandbox, actions: Actions, emit: Emit
+    ) -> None:
         self._model = model
         self._guide = guide
         self._meter = meter
         self._box = box
         self._emit = emit
-        self._dialect: Dialect = NativeCalls() if model.info.native_tools else FencedCode()
+        self._dialect: Dialect = NativeCalls(actions) if model.info.native_tools else FencedCode(actions)
 
     async def next_reply(self, conversation: Conversation, parent: LiveSpan) -> tuple[Message, bool]:
         """The model's next message, and whether it was cut off."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from workings.models import Image
 from workings.sandbox import Artifact, Cell, CellError
+from workings.tools.records import ToolCall
 
 OnOutput = Callable[[str, str], None]
 
@@ -29,6 +30,7 @@ class Outcome:
     images: tuple[Image, ...] = ()
     """An image that the model asked to view."""
     state_kept: bool = True
+    calls: tuple[ToolCall, ...] = ()
 
     def pictures(self) -> tuple[Image, ...]:
         """What a model that sees images is shown."""
@@ -54,6 +56,7 @@ def outcome_of(cell: Cell) -> Outcome:
         error=error,
         artifacts=cell.artifacts,
         state_kept=cell.state_kept,
+        calls=cell.calls,
     )
 
 

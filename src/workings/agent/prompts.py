@@ -120,3 +120,31 @@ SMALL_CHART = "No chart was made. Write code that plots it."
 SMALL_ANSWER = "Using this output, answer in one sentence: {question}"
 SMALL_DONE = "It is done. Say in one short sentence what you made."
 SMALL_UNBACKED = "No code printed {claims}. Write code that computes and prints the answer to: {question}"
+
+# Tools. None of this grows with the catalog.
+CODE_MODE = """
+
+You can also call tools from Python. Find them with search_tools, then write one program that calls them, loops, \
+and prints only what matters: `await tools.name(argument=value)` gives plain data, and `asyncio.gather` runs \
+calls at once. A failed call raises ToolError. Binary data is a handle: `open(handle, 'rb')` it, pass it to a tool, \
+or `display(handle)` to see it. Pass a `<secret:...>` on as it is. In the shell: `tools NAME JSON`."""
+DIRECT_FENCES = "\n\nMore actions, each taking one JSON object:\n{tools}"
+CODE_MODE_FENCES = (
+    "\nFor search_tools and describe_tools, write a block of that name with one query or name a line."
+)
+SEARCH_TOOLS = "Find tools by what they do. Gives their Python signatures. Ask for all that you need at once."
+DESCRIBE_TOOLS = "The whole documentation of tools, where a signature is not enough."
+SMALL_TOOLS = "Functions that the code can call:\n{signatures}"
+CALLS_FINISHED = """\
+These calls finished before the failure:
+{calls}
+You can run the mended program whole: a call with the same arguments gets its earlier result and is not made again."""
+CALLS_REPLAYED = "{count} of the calls had finished in a failed step. They were not made again."
+NOT_DECIDED = "The step stopped for a decision about a call, and the user gave none. They said: {reply}"
+ASK_APPROVAL = "These calls need your approval:\n\n{calls}\n\nMay they be made? Reply yes or no."
+ASK_AGAIN = """\
+These calls were sent and never answered, so they may or may not have taken effect:
+
+{calls}
+
+Please check. Reply yes to send them again, or no to count them as done."""

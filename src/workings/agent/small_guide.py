@@ -61,6 +61,9 @@ class SmallGuide(Guide):
         self._errors: list[str] = []
         """Those since the last step that succeeded."""
 
+    def offer_tools(self, signatures: str) -> None:
+        self.about_tools, self._next = signatures, "code"
+
     def system(self, how_to_act: str, box: AsyncSandbox) -> str:
         return prompts.SMALL_SYSTEM
 
@@ -75,7 +78,7 @@ class SmallGuide(Guide):
             if profile.name in variables:
                 text = prompts.SMALL_TABLE.format(variable=variables[profile.name], description=text)
             lines.append(text)
-        return cut("\n".join(filter(None, (*lines, others))), _BRIEFING_CHARACTERS)
+        return cut("\n".join(filter(None, (*lines, others, self.about_tools))), _BRIEFING_CHARACTERS)
 
     def preamble(self, tables: Sequence[str], loaded: set[str]) -> str:
         waiting = {name: variable for name, variable in _variables(tables).items() if name not in loaded}
@@ -99,7 +102,7 @@ class SmallGuide(Guide):
         brings_numbers = len(re.findall(r"\d+", self._question)) > 2
         free = self._errors or brings_numbers or "function" in self._question
         code = "any-code" if free else "plain-code"
-        code = "table-code" if self._about_tables else code
+        code = "table-code" if self._about_tables and not self.about_tools else code
         return dataclasses.replace(
             request,
             messages=messages,

@@ -14,6 +14,7 @@ from workings.sandbox.profile import FileProfile, profile_file
 from workings.store import Store
 from workings.trace import keys
 from workings.trace.recorder import LiveSpan
+from workings.trace.redaction import current_redactor
 
 _FILES_PROFILED = 20
 _FILES_NAMED = 100
@@ -82,6 +83,14 @@ class Workspace:
         if changed:
             await asyncio.to_thread(self._store_contents, changed)
         self.conversation.files = {file.name: file.sha256 for file in files}
+
+    def scrubbed(self, report: str) -> str:
+        """With tools, output may hold what the user never showed the model."""
+        if self.box._access.gateway is None:
+            return report
+        return current_redactor(
+            known_only=True, personal_data=self.store.settings.redact_personal_data
+        ).redact(report)
 
     def save(self) -> None:
         if self.conversation.turns and self._keep:

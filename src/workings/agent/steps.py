@@ -2,23 +2,28 @@
 
 from collections.abc import Collection
 
-from workings.agent.actions import ACTIONS, Arguments
-from workings.agent.events import Emit, OutputWritten, StepEnded, StepStarted
+from workings.agent.actions import Actions, Arguments
+from workings.agent.events import Emit, OutputWritten, StepEnded, StepStarted, ToolUsed
 from workings.agent.outcome import Outcome, cut
 from workings.agent.staging import Workspace
 from workings.sandbox import Artifact
 
 
 class Steps:
-    def __init__(self, workspace: Workspace, emit: Emit) -> None:
+    def __init__(self, workspace: Workspace, actions: Actions, emit: Emit) -> None:
+        self._actions = actions
         self._workspace = workspace
         self._emit = emit
         self._summaries: list[str] = []
         self._made: dict[str, Artifact] = {}
 
     async def perform(self, name: str, arguments: Arguments) -> Outcome:
-        action, workspace = ACTIONS[name], self._workspace
+        action, workspace = self._actions[name], self._workspace
         assert action.perform is not None
+        if not action.is_step:
+            outcome = await action.perform(workspace.box, arguments, lambda stream, text: None)
+            self._emit(ToolUsed(name, action.written(arguments), outcome.ok, outcome.error or outcome.value))
+            return outcome
         step = len(self._summaries) + 1
         self._summaries.append(f"Step {step} ({name}) was stopped.")
         self._emit(StepStarted(step, name, action.written(arguments)))

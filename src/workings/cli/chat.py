@@ -89,7 +89,9 @@ def _recall(conversation: "Conversation") -> None:
         tell(f"You asked: {one_line(turn.question, 200)}")
     if conversation.files:
         tell(f"Files: {one_line(', '.join(conversation.files), 300)}")
-    if call := conversation.awaited_call():
+    if conversation.undecided:
+        tell("The agent is waiting for your yes or no to a tool call. `workings show last` has the question.")
+    elif call := conversation.awaited_call():
         tell(f"The agent is waiting for your reply to: {one_line(call.arguments.get('question'))}")
 
 

@@ -39,6 +39,7 @@ class Desk:
         self._agent = Agent(
             instructions=flags.instructions,
             sandbox=self._box,
+            tool_mode=flags.tool_mode,
             budget=budget.budget(),
             tags=flags.tag,
             conversation=flags.conversation,

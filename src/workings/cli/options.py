@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from workings.agent import Budget
     from workings.sandbox import Limits, Sandbox
     from workings.sandbox.sync import SandboxOptions
+    from workings.tools.toolbox import Toolbox
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
@@ -62,6 +63,19 @@ class JailFlags:
         typer.Option(metavar="HOST", help="A host that the code may reach. Repeat it for more."),
     ] = None
 
+    tools: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Tools that the code may call: an mcpServers file.")
+    ] = None
+
+    def toolbox(self) -> "Toolbox | None":
+        return self._toolbox
+
+    @functools.cached_property
+    def _toolbox(self) -> "Toolbox | None":
+        from workings.tools.toolbox import Toolbox
+
+        return Toolbox.from_file(self.tools) if self.tools else None
+
     def limits(self) -> "Limits":
         from workings.sandbox import Limits
 
@@ -76,6 +90,7 @@ class JailFlags:
             "python": self.python,
             "packages": self.package or None,
             "network": self.network or None,
+            "tools": self.toolbox() if self.tools else None,
         }
 
 
@@ -96,6 +111,8 @@ class SandboxFlags(JailFlags):
         options["trace"], options["_title"] = title is not None, title or ""
         box = Sandbox(**options)
         with contextlib.ExitStack() as closing:
+            if tools := options["tools"]:
+                closing.enter_context(tools)
             closing.push(box)
             try:
                 yield box
@@ -145,6 +162,9 @@ class AgentFlags:
         str | None,
         typer.Option("--continue", metavar="ID", help="Go on with a stored conversation: its id, or last."),
     ] = None
+    tool_mode: Annotated[str, typer.Option(help="With --tools: code, or direct for one call a turn.")] = (
+        "code"
+    )
     audit_feedback: Annotated[
         bool, typer.Option(help="Send an answer with unbacked figures back to the model once.")
     ] = True

@@ -54,6 +54,10 @@ class Progress:
                 self._limited_output(text)
             case events.StepEnded():
                 self._step_ended(event)
+            case events.ToolUsed(name, arguments, _, result):
+                self._line(one_line(f"{name} {arguments}", 300), "bold")
+                self._output = ""
+                self._limited_output(result)
             case events.SentBack(reason):
                 self._line(f"Sent back to the model. {reason}", "yellow")
             case events.RunEnded():

@@ -1,6 +1,7 @@
 """Starts the guest by path.
 
 python -I guest survey    imports the libraries once, and prints what this environment holds
+python -I guest tools ...  the `tools` command
 """
 
 import importlib
@@ -25,4 +26,6 @@ def load(module: str) -> object:
 
 if __name__ == "__main__":
     sys.path.remove(os.path.dirname(__file__))
+    if sys.argv[1:2] == ["tools"]:
+        sys.exit(vars(load("tools.command"))["main"](sys.argv[2:]))
     print(json.dumps(vars(load("survey"))["survey"]()))

@@ -24,6 +24,8 @@ class Interpreter:
         self._namespace = vars(main)
         self._namespace["__builtins__"] = builtins
         vars(builtins).update(display=displays.display, load_table=_table_loader(), **magics.HELPERS)
+        self.ends_tasks_on_error = False
+        """Where they can call tools, a failed cell's tasks must not go on during the next one."""
         self._count = 0
         self._loop: asyncio.AbstractEventLoop | None = None
 
@@ -64,11 +66,10 @@ class Interpreter:
         finally:
             vars(asyncio)["run"] = _ASYNCIO_RUN
             # After an interrupt, the cell must not carry on during the next one.
-            if not task.done():
+            failed = task.done() and not task.cancelled() and task.exception() is not None
+            if not task.done() or (failed and self.ends_tasks_on_error):
                 for unfinished in asyncio.all_tasks(self._loop):
                     unfinished.cancel()
-            elif not task.cancelled():
-                task.exception()
 
 
 def _run_beside_the_loop(*arguments: Any, **keywords: Any) -> Any:

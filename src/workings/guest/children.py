@@ -12,6 +12,7 @@ from . import frames, kernel, strays
 from .frames import Message
 from .output import OutputPipe, Send
 from .poller import Poller
+from .tools.relay import REQUEST_VARIABLE, SOCKET_VARIABLE
 
 _KERNEL_FD = 900
 """Far from the low numbers, which code closes and reuses."""
@@ -83,13 +84,15 @@ class Child:
 
 class Command(Child):
     def __init__(self, context: Context, request: int, argv: list[str]) -> None:
-        super().__init__(context, lambda: _execute(argv))
+        super().__init__(context, lambda: _execute(argv, request))
         self.request = request
         for pipe in self._pipes:
             pipe.begin(request, drain=False)
 
 
-def _execute(argv: list[str]) -> None:
+def _execute(argv: list[str], request: int) -> None:
+    if SOCKET_VARIABLE in os.environ:
+        os.environ[REQUEST_VARIABLE] = str(request)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     try:

@@ -32,10 +32,12 @@ def connect(send: Callable[[Message, bytes], None]) -> None:
         pillow.Image.show = lambda image, title=None: display(image)
 
 
-def display(*shown: object, **ignored: object) -> None:
+def display(*shown: Any, **ignored: object) -> None:
     """Shows each value, as in a notebook."""
     for value in shown:
-        if (text := present_result(value)) is not None:
+        if _is_a(value, f"{__package__}.tools.data", "Handle") and value.media_type.startswith("image/"):
+            value.show()
+        elif (text := present_result(value)) is not None:
             print(text)
 
 

@@ -14,6 +14,8 @@ from typing import Any
 from . import displays, failures, figures, frames, values
 from .cells import Interpreter
 from .frames import Message
+from .tools import client
+from .tools.relay import REQUEST_VARIABLE, SOCKET_VARIABLE
 
 _flush_c_streams = ctypes.CDLL(None).fflush if os.name == "posix" else None
 _STANDARD_STREAMS = (sys.stdin, sys.stdout, sys.stderr)
@@ -69,7 +71,14 @@ class Session:
             for message, payload in decoder.feed(data):
                 self._request = message["id"]
                 os.environ.update(message["environment"])
+                if SOCKET_VARIABLE in os.environ:
+                    self._offer_tools(message["id"])
                 self._send(*self._answer(message, payload.decode(errors="surrogatepass")))
+
+    def _offer_tools(self, request: int) -> None:
+        os.environ[REQUEST_VARIABLE] = str(request)
+        client.install()
+        self._interpreter.ends_tasks_on_error = True
 
     def rehearse(self) -> None:
         """Copies the pages that almost any first cell writes to, so that the real one need not wait for that."""

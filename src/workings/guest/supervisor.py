@@ -17,6 +17,7 @@ from .children import Child, Command, Context, Kernel
 from .folder import Folder
 from .frames import Message
 from .poller import Poller
+from .tools.relay import Relay
 from .tunnel import Tunnel
 
 
@@ -115,9 +116,22 @@ class Supervisor:
 
     def _on_listen(self, message: Message, payload: bytes) -> None:
         self._tunnel = Tunnel(self._poller, self._send, payload, loopback_too=message["loopback_too"])
+        self._share(self._tunnel.environment, message)
+
+    def _on_tools(self, message: Message, payload: bytes) -> None:
+        def is_running(request: object) -> bool:
+            return any(child.request == request for child in self._children.values())
+
+        self._relay = Relay(self._poller, self._send, is_running)
+        self._share(self._relay.environment, message)
+
+    def _on_reply(self, message: Message, payload: bytes) -> None:
+        self._relay.reply(message, payload)
+
+    def _share(self, variables: dict[str, str], message: Message) -> None:
         # Later children inherit them; the kernel that is already running has to be told.
-        self._new_variables = self._tunnel.environment
-        os.environ.update(self._new_variables)
+        self._new_variables |= variables
+        os.environ.update(variables)
         self._send({"type": "done", "id": message["id"]})
 
     def _on_tunnel(self, message: Message, payload: bytes) -> None:

@@ -13,7 +13,7 @@ from workings.sandbox import wire
 _START_TIMEOUT = 120
 _ANSWER_TIMEOUT = 60
 
-Listener = Callable[[wire.Output | wire.Display, bytes], None]
+Listener = Callable[[wire.Output | wire.Display | wire.Call, bytes], None]
 
 
 class GuestLost(SandboxError):
@@ -32,6 +32,8 @@ class Channel:
     def __init__(self, jail: Jail) -> None:
         self.jail = jail
         self.workdir = ""
+        self.has_tools: asyncio.Task[Any] | None = None
+        """Opening the guest's socket for tool calls, once that has been asked for."""
         self.lost: str | None = None
         """Why the guest is gone, once it is."""
         self._ids = itertools.count(1)

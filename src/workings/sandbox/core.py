@@ -1,13 +1,14 @@
 """`AsyncSandbox`: the public face. It moves each call to the background loop and records it."""
 
 import asyncio
+import contextlib
 import json
 import math
 import os
 import shlex
 import weakref
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, BinaryIO, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, Self, Unpack
 
 from workings.errors import ConfigError, InputError, LimitError
 from workings.isolation.backend import SandboxInfo
@@ -22,6 +23,7 @@ from workings.sandbox.mirror import artifact_of
 from workings.sandbox.network.policy import Policy, Service
 from workings.sandbox.records import Artifact, Cell
 from workings.sandbox.snapshots import Snapshot
+from workings.sandbox.tool_access import Resuming, ToolAccess
 from workings.settings import load_settings
 from workings.trace import keys
 from workings.trace.recorder import Recorder, current_span
@@ -29,6 +31,7 @@ from workings.trace.redaction import register_secret
 
 if TYPE_CHECKING:
     from workings.sandbox.network.proxy import Proxy
+    from workings.tools.toolbox import Toolbox
     from workings.trace.recorder import LiveSpan
 
 Source = str | os.PathLike[str] | Artifact | BinaryIO
@@ -51,6 +54,7 @@ class AsyncSandbox:
         packages: Sequence[str] | None = None,
         network: Sequence[str | Service] | None = None,
         workspace: str | None = None,
+        tools: "Toolbox | None" = None,
         trace: bool = False,
         _title: str = "Sandbox",
     ) -> None:
@@ -65,6 +69,7 @@ class AsyncSandbox:
         self._reopened = workspace is not None
         weakref.finalize(self, _close_forgotten, self._life, os.getpid()).atexit = False
         self._one_cell_at_a_time = asyncio.Lock()
+        self._access = ToolAccess(settings, tools)
         self._root: LiveSpan | None = None
         self._failure: str | None = None
         """Why its own trace is to end as an error, though nothing was raised."""
@@ -111,14 +116,27 @@ class AsyncSandbox:
         await self._close(None)
 
     async def run(
-        self, code: str, *, timeout: float | None = None, on_output: OnOutput | None = None
+        self,
+        code: str,
+        *,
+        timeout: float | None = None,
+        on_output: OnOutput | None = None,
+        **resuming: Unpack[Resuming],
     ) -> Cell:
-        """Runs a Python cell. `on_output(stream, text)` gets its output as it comes."""
+        """Runs a Python cell. `on_output(stream, text)` gets its output as it comes.
+
+        With tools, `resume` names an earlier cell whose finished calls are not to be made again.
+        """
         job = self._job(self._python(), _encode(code, "cell", _MAX_CODE_BYTES), timeout, on_output)
-        return await in_background(self._execute(job, "python", code))
+        return await self._submit(job, "python", code, resuming)
 
     async def shell(
-        self, command: str | Sequence[str], *, timeout: float | None = None, on_output: OnOutput | None = None
+        self,
+        command: str | Sequence[str],
+        *,
+        timeout: float | None = None,
+        on_output: OnOutput | None = None,
+        **resuming: Unpack[Resuming],
     ) -> Cell:
         """Runs a command line, or a program with its arguments, in the working folder."""
 
@@ -129,7 +147,7 @@ class AsyncSandbox:
         job = self._job(
             {"type": "shell", "argv": argv}, _encode(line, "command", _MAX_COMMAND_BYTES), timeout, on_output
         )
-        return await in_background(self._execute(job, "shell", line))
+        return await self._submit(job, "shell", line, resuming)
 
     async def call(self, function: str, /, *arguments: Any, **keywords: Any) -> Cell:
         """Runs one of the guest package's own functions, unrecorded. For this package's use."""
@@ -195,6 +213,10 @@ class AsyncSandbox:
             os.urandom(12).hex(), message, payload, timeout or self.limits.timeout, _on_this_loop(on_output)
         )
 
+    async def _submit(self, job: Job, language: str, code: str, resuming: Resuming) -> Cell:
+        with self._access.asking_for(resuming):
+            return await in_background(self._execute(job, language, code))
+
     async def _execute(self, job: Job, language: str, code: str) -> Cell:
         if (parent := current_span() or self._root) is None:
             self._recording.latest = None
@@ -212,10 +234,8 @@ class AsyncSandbox:
         return cell
 
     async def _run_in_turn(self, job: Job) -> Cell:
-        if not job.is_python:
-            return await self._life.run(job)
-        async with self._one_cell_at_a_time:
-            return await self._life.run(job)
+        async with self._one_cell_at_a_time if job.is_python else contextlib.nullcontext():
+            return await self._access.run(job, self._life.run)
 
     async def _stage(self, artifact: Artifact) -> Artifact:
         await self._life.push(artifact)

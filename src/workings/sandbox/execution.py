@@ -7,7 +7,7 @@ import json
 import signal
 import time
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from workings.isolation.backend import Usage
 from workings.isolation.limits import Limits
@@ -18,8 +18,12 @@ from workings.sandbox.channel import Channel, GuestLost, Request, finished
 from workings.sandbox.mirror import Fetched, Mirror, artifact_of
 from workings.sandbox.records import Artifact, Cell, CellError, CellStatus
 
+if TYPE_CHECKING:
+    from workings.sandbox.tool_calls import Switchboard
+
 _INTERRUPT_GRACE = 1.0
 _KILL_GRACE = 10.0
+_LEAST_EXTENSION = 0.001
 _NOTE_CHARACTERS = 64
 _STATE_LOST = "Variables are lost; files are kept."
 
@@ -31,6 +35,7 @@ class Job:
     payload: bytes
     timeout: float
     on_output: OnOutput | None
+    tools: "Switchboard | None" = None
 
     @property
     def is_python(self) -> bool:
@@ -68,14 +73,24 @@ class Executor:
         self._lose_state()
 
     async def run(self, channel: Channel, job: Job) -> Cell:
+        if job.tools:
+            channel.has_tools = channel.has_tools or asyncio.create_task(channel.ask({"type": "tools"}))
+            await asyncio.shield(channel.has_tools)
         capture = Capture(self._limits, job.on_output)
+
+        def listen(message: wire.Output | wire.Display | wire.Call, payload: bytes) -> None:
+            if not isinstance(message, wire.Call):
+                capture.take(message, payload)
+            elif job.tools:
+                job.tools.take(channel, message, payload)
+
         attempt = _Attempt(job, capture, time.perf_counter(), len(channel.jail.breaches))
-        request = channel.begin(job.message, job.payload, capture.take)
+        request = channel.begin(job.message, job.payload, listen)
         self._running.add(attempt)
         channel.jail.set_busy(True)
         try:
             try:
-                attempt.timed_out = not await finished(request, job.timeout)
+                attempt.timed_out = not await _finished_in_time(request, job)
             finally:
                 # Also when cancelled: the code has to be stopped, and its files copied.
                 concluding = asyncio.create_task(self._conclude(channel, attempt, request))
@@ -198,6 +213,17 @@ class Executor:
         saved_as = (shown.saved_as or "").removeprefix(channel.workdir + "/")
         really_saved = any(artifact.name == saved_as for artifact in fetched.artifacts)
         return artifact_of(name, shown.snapshot, shown.kind, saved_as if really_saved else None)
+
+
+async def _finished_in_time(request: Request, job: Job) -> bool:
+    """The clock stands still while a person is being asked about a call."""
+    left, excused = job.timeout, 0.0
+    while not await finished(request, left):
+        asked = job.tools.program.asked_seconds if job.tools else 0.0
+        if asked - excused < _LEAST_EXTENSION:
+            return False
+        left, excused = asked - excused, asked
+    return True
 
 
 async def _stop(channel: Channel, request: Request) -> None:

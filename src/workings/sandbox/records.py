@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, BinaryIO, Literal
 
 from workings.sandbox.snapshots import Snapshot
+from workings.tools.records import ToolCall
 
 CellStatus = Literal["ok", "error", "timeout", "memory", "crashed"]
 ArtifactKind = Literal["file", "figure", "table", "image"]
@@ -60,6 +61,8 @@ class Cell:
     state_kept: bool = True
     """False when the variables of earlier cells are gone. Files stay."""
     artifacts: tuple[Artifact, ...] = ()
+    calls: tuple[ToolCall, ...] = ()
+    """The tool calls that it asked for, in order."""
     dropped_bytes: int = 0
     """Output past the limit, cut from the middle."""
     seconds: float = 0.0

@@ -3,13 +3,16 @@
 import functools
 import os
 from collections.abc import Callable, Coroutine, Sequence
-from typing import Any, Concatenate, ParamSpec, Self, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypedDict, TypeVar, Unpack
 
 from workings.isolation.backend import SandboxInfo
 from workings.isolation.limits import Limits
 from workings.sandbox.background import run_sync
 from workings.sandbox.core import AsyncSandbox
 from workings.sandbox.network.policy import Service
+
+if TYPE_CHECKING:
+    from workings.tools.toolbox import Toolbox
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -32,6 +35,7 @@ class SandboxOptions(TypedDict, total=False):
     packages: Sequence[str] | None
     network: Sequence[str | Service] | None
     workspace: str | None
+    tools: "Toolbox | None"
     trace: bool
     _title: str
 

@@ -49,6 +49,13 @@ class Display(_Checked):
     saved_as: str | None = None
 
 
+class Call(_Checked):
+    type: Literal["call"]
+    id: Count
+    connection: Count
+    number: Count
+
+
 class Changes(_Checked):
     changed: list[tuple[Name, Count, bool]] = []
     """Name, size, and whether it may be executed."""
@@ -75,7 +82,7 @@ class Done(_Checked):
     reason: Name | None = None
 
 
-Message = Ready | Output | Display | Done
+Message = Ready | Output | Display | Call | Done
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])
 
 

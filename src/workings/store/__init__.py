@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from workings.store.deletion import Deletion
     from workings.store.evaluations import Evaluations
     from workings.store.grades import Grades
+    from workings.store.journals import Journals
     from workings.store.retention import Retention
     from workings.store.sql import Queries
+    from workings.store.tasks import Tasks
     from workings.store.traces import Traces
     from workings.store.workspaces import Workspaces
 
@@ -33,6 +35,8 @@ class Store:
     workspaces: "Workspaces"
     grades: "Grades"
     evaluations: "Evaluations"
+    journals: "Journals"
+    tasks: "Tasks"
     queries: "Queries"
     deletion: "Deletion"
     retention: "Retention"
@@ -47,8 +51,10 @@ def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
     from workings.store.deletion import Deletion
     from workings.store.evaluations import Evaluations
     from workings.store.grades import Grades
+    from workings.store.journals import Journals
     from workings.store.retention import Retention
     from workings.store.sql import Queries
+    from workings.store.tasks import Tasks
     from workings.store.traces import Traces
     from workings.store.workspaces import Workspaces
 
@@ -70,6 +76,8 @@ def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
         Workspaces(*shared),
         Grades(database, owner),
         Evaluations(database, owner),
+        Journals(*shared),
+        Tasks(database, owner),
         Queries(database, traces, owner),
         Deletion(*shared),
         retention,

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, delete, select
 
 from workings.store.blobs import Blobs
 from workings.store.database import Database
+from workings.store.journals import Journals
 from workings.store.schema import conversations, metadata, traces
 from workings.store.traces import Traces
 
@@ -61,6 +62,7 @@ class Deletion:
         found = {row.id: row.conversation_id for row in gone}
         for table in _OF_A_TRACE:
             connection.execute(delete(table).where(table.c.owner == self._owner, table.c.trace_id.in_(found)))
+        Journals(self._database, self._blobs, self._owner).forget_with(list(found))
         self._blobs.release(*(f"trace:{trace_id}" for trace_id in found))
         return found
 

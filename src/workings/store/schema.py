@@ -204,3 +204,43 @@ trial_notes = Table(
     Column("checks", Text, nullable=False),
     Index("trial_notes_by_trace", "owner", "trace_id"),
 )
+
+# The journal of tool calls: working state, which is private and never exported. A cell that resumes shares a journal.
+journal_cells = Table(
+    "journal_cells",
+    metadata,
+    *_key("id"),
+    Column("journal", Text, nullable=False),
+    Column("trace", Text),
+    Column("start_ns", BigInteger, nullable=False),
+    Index("journal_cells_by_journal", "owner", "journal"),
+    Index("journal_cells_by_trace", "owner", "trace"),
+)
+
+journal_calls = Table(
+    "journal_calls",
+    metadata,
+    *_key("journal", "id"),
+    Column("start_ns", BigInteger, nullable=False),
+    Column("tool", Text, nullable=False),
+    Column("key", Text, nullable=False),  # a hash of the tool and its arguments
+    Column("read_only", Boolean, nullable=False),
+    Column("state", Text, nullable=False),  # started, finished, failed or used
+    Column("reply", Text),
+)
+
+datasets = Table(
+    "datasets",
+    metadata,
+    *_key("name"),
+    Column("description", Text, nullable=False),
+    Column("updated_ns", BigInteger, nullable=False),
+)
+
+dataset_tasks = Table(
+    "dataset_tasks",
+    metadata,
+    *_key("dataset", "id"),
+    Column("position", Integer, nullable=False),
+    Column("task", Text, nullable=False),  # JSON, in the keys of a YAML task
+)

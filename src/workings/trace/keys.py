@@ -92,6 +92,8 @@ TOOL_NAME = "gen_ai.tool.name"
 TOOL_CALL_ID = "gen_ai.tool.call.id"
 TOOL_ARGUMENTS = "gen_ai.tool.call.arguments"
 TOOL_RESULT = "gen_ai.tool.call.result"
+TOOL_LINE = "code.line.number"  # of the call, in the cell
+TOOL_REPLAYED = "workings.tool.replayed"  # true: it was not made again, and its result is the journal's
 
 # An audit. A run may have several; the last one is of the answer that was shown.
 CLAIMS = "workings.audit.claims"  # [{text, start, end, kind, status, flagged, step, evidence}]

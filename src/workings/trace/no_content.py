@@ -17,6 +17,7 @@ _FIGURES = frozenset(
         *(keys.TEMPERATURE, keys.MAX_TOKENS, keys.SEED, keys.FIRST_CHUNK_SECONDS),
         *(keys.EXIT_CODE, keys.STATE_KEPT, keys.DROPPED_BYTES, keys.CPU_SECONDS, keys.PEAK_MEMORY_MB),
         *(keys.HTTP_STATUS, keys.BYTES_SENT, keys.BYTES_RECEIVED, keys.NETWORK_REFUSED, keys.INTERNAL),
+        *(keys.TOOL_LINE, keys.TOOL_REPLAYED),
     }
 )
 # Code or a model chooses some of these, so they are kept only while they look like a name.

@@ -112,7 +112,10 @@ def is_secret_field(name: str, value: str) -> bool:
 
 
 class Redactor:
-    def __init__(self, secrets: Iterable[str] = (), *, personal_data: bool = False) -> None:
+    def __init__(
+        self, secrets: Iterable[str] = (), *, personal_data: bool = False, known_only: bool = False
+    ) -> None:
+        self._known_only = known_only
         self._secrets = _spellings(secrets)
         self._personal_data = personal_data
 
@@ -138,7 +141,7 @@ class Redactor:
         return merged
 
     def _find(self, text: str) -> Iterator[tuple[int, int, str]]:
-        lowered = text.lower()
+        lowered = "" if self._known_only else text.lower()
         for shape in dict.fromkeys([shape for clue, shape in _CLUES if clue in lowered]):
             for match in re.finditer(shape.pattern, text, re.ASCII):
                 yield *match.span(match.lastindex or 0), shape.label
@@ -153,11 +156,11 @@ class Redactor:
             yield from find_personal_data(text)
 
 
-def current_redactor(*, personal_data: bool = False) -> Redactor:
+def current_redactor(*, personal_data: bool = False, known_only: bool = False) -> Redactor:
     """A redactor that also knows the values of this process's secret-looking variables."""
     values = (os.environ.get(name, "").strip() for name in os.environ if _is_secret_variable(name))
     secrets = (v for v in values if len(v) >= _SHORTEST_GUESSED and not _NOT_A_SECRET.fullmatch(v))
-    return Redactor(secrets, personal_data=personal_data)
+    return Redactor(secrets, personal_data=personal_data, known_only=known_only)
 
 
 @lru_cache(maxsize=4096)

@@ -1,6 +1,7 @@
 """A run as the audit reads it: the question, what ran, and the answer."""
 
 import io
+import json
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -140,14 +141,24 @@ def is_tool_call(span: Span, executions: Collection[str]) -> bool:
 
 
 def _tool_results(trace: Trace, store: Store | Contents | None) -> Iterator[Step]:
-    executions = {span.span_id for span in trace.of_kind("execution")}
+    """Also of those that code called: such a result is evidence, whether or not the code printed it."""
     for span in trace.spans:
-        if is_tool_call(span, executions) and (keys.TOOL_RESULT in span.attributes or span.lacks("output")):
+        if is_tool_call(span, ()) and (keys.TOOL_RESULT in span.attributes or span.lacks("output")):
             step = _step(span, store)
-            result = None if step.output is None else _text(span, keys.TOOL_RESULT)
+            result = None if step.output is None else _as_text(span.attributes.get(keys.TOOL_RESULT))
             yield replace(
                 step, output=result, language="profile", tool=_text(span, keys.TOOL_NAME) or span.name
             )
+
+
+def _as_text(result: object) -> str:
+    return (
+        ""
+        if result is None
+        else result
+        if isinstance(result, str)
+        else json.dumps(result, ensure_ascii=False)
+    )
 
 
 def _step(span: Span, store: Store | Contents | None) -> Step:

@@ -8,7 +8,7 @@ from pathlib import Path
 from workings.errors import InputError, WorkingsError
 from workings.evals.suite import Suite
 from workings.evals.task import Task
-from workings.grading.user_code import module_from_file
+from workings.user_code import module_from_file
 
 _TASKS = re.compile(rb"\bTask\(|^tasks\s*[:=]", re.MULTILINE)
 

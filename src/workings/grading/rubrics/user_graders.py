@@ -7,8 +7,8 @@ from pathlib import Path
 
 from workings.errors import InputError
 from workings.grading.rubrics.grader import Grader
-from workings.grading.user_code import import_module
 from workings.grading.yaml_file import suggestion
+from workings.user_code import import_module
 
 
 def import_grader(reference: str, folder: Path) -> tuple[type[Grader], str]:

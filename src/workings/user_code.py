@@ -1,5 +1,6 @@
-"""Imports a grader or an agent that the user names. This runs their own code, here on the host."""
+"""Imports a grader, an agent or a tool that the user names. This runs their own code, here on the host."""
 
+import difflib
 import hashlib
 import importlib
 import sys
@@ -7,7 +8,6 @@ from pathlib import Path
 from types import ModuleType
 
 from workings.errors import InputError
-from workings.grading.yaml_file import suggestion
 
 
 def import_module(where: str, folder: Path) -> ModuleType:
@@ -32,9 +32,8 @@ def import_name(reference: str, folder: Path) -> object:
         raise InputError(f"Name a function as FILE.py:NAME or MODULE:NAME, not {reference!r:.80}.")
     found = {key: value for key, value in vars(import_module(where, folder)).items() if callable(value)}
     if name not in found:
-        raise InputError(
-            f"{where} has no function {name}. {suggestion(name, found) if found else ''}".strip()
-        )
+        close = "".join(f" Did you mean {each}?" for each in difflib.get_close_matches(name, found, n=1))
+        raise InputError(f"{where} has no function {name}.{close}")
     return found[name]
 
 

@@ -1,0 +1,111 @@
+"""A Python function as a tool."""
+
+import contextlib
+import functools
+import inspect
+import typing
+from collections.abc import Callable
+from typing import Any
+
+from workings.errors import ConfigError
+from workings.tools.loop import call_users
+from workings.tools.tool import Binary, OutcomeUnknown, Schema, Tool, ToolFailed
+from workings.tools.values import mapped, plain
+
+_NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+
+
+def tool_of(
+    function: Callable[..., Any],
+    name: str | None,
+    description: str | None,
+    input_schema: Schema | None,
+    read_only: bool,
+) -> Tool:
+    if not callable(function):
+        raise ConfigError(f"A tool must be a function, not {function!r:.80}.")
+    inner = getattr(function, "func", function)
+    name = name or getattr(inner, "__name__", type(inner).__name__)
+    hints = _hints(inner)
+    schema, convert = (input_schema, dict) if input_schema is not None else _parameters(function, hints, name)
+    is_async = inspect.iscoroutinefunction(function)
+
+    async def call(arguments: dict[str, Any]) -> Any:
+        try:
+            keywords = convert(
+                mapped(arguments, lambda item: item.data if isinstance(item, Binary) else item)
+            )
+            result = await call_users(functools.partial(function, **keywords), is_async=is_async)
+        except (ToolFailed, OutcomeUnknown):
+            raise
+        except Exception as error:
+            # Whatever the function was talking to may have done the work.
+            in_doubt = isinstance(error, TimeoutError | ConnectionError) or "Timeout" in type(error).__name__
+            kind = (
+                OutcomeUnknown if in_doubt and not isinstance(error, ConnectionRefusedError) else ToolFailed
+            )
+            raise kind(f"{type(error).__name__}: {error}") from error
+        return plain(result)
+
+    return Tool(
+        name=name,
+        description=(inspect.getdoc(inner) or "") if description is None else description,
+        input_schema=schema,
+        output_schema=_result_schema(hints),
+        read_only=read_only,
+        call=call,
+    )
+
+
+def _hints(function: Any) -> dict[str, Any]:
+    with contextlib.suppress(NameError, TypeError):
+        target = function if inspect.isroutine(function) else type(function).__call__
+        return typing.get_type_hints(target, include_extras=True)
+    return {}
+
+
+def _parameters(
+    function: Callable[..., Any], hints: dict[str, Any], name: str
+) -> tuple[Schema, Callable[[dict[str, Any]], dict[str, Any]]]:
+    """The schema, and what turns JSON arguments into the annotated types."""
+    from pydantic import ConfigDict, Field, PydanticUserError, create_model
+
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        raise ConfigError(f"The tool {name} has no signature to read. Pass input_schema.") from None
+    if any(each.kind is each.POSITIONAL_ONLY and each.default is each.empty for each in parameters):
+        raise ConfigError(f"The tool {name} must take its arguments by name.")
+    # Aliases, since a parameter may be called `schema` or `_x`, which a model's field may not.
+    named = {f"p{place}": each for place, each in enumerate(parameters) if each.kind in _NAMED}
+    fields: dict[str, Any] = {
+        field: (hints.get(p.name, Any), Field(... if p.default is p.empty else p.default, alias=p.name))
+        for field, p in named.items()
+    }
+    takes_more = any(each.kind is each.VAR_KEYWORD for each in parameters)
+    try:
+        model = create_model(
+            "Arguments", __config__=ConfigDict(extra="allow" if takes_more else "forbid"), **fields
+        )
+        schema = model.model_json_schema()
+    except PydanticUserError as error:
+        raise ConfigError(
+            f"The arguments of the tool {name} are not JSON data: {error.message:.200}"
+        ) from None
+    for part in (schema, *schema.get("properties", {}).values()):
+        part.pop("title", None)
+
+    def convert(arguments: dict[str, Any]) -> dict[str, Any]:
+        parsed = model.model_validate(arguments)
+        given = {p.name: getattr(parsed, field) for field, p in named.items() if p.name in arguments}
+        return given | (parsed.model_extra or {})
+
+    return schema, convert
+
+
+def _result_schema(hints: dict[str, Any]) -> Schema | None:
+    from pydantic import PydanticUserError, TypeAdapter
+
+    with contextlib.suppress(KeyError, PydanticUserError):
+        return TypeAdapter(hints["return"]).json_schema(mode="serialization") or None
+    return None

@@ -1,0 +1,94 @@
+"""Marked fields of results stay on the host, in memory. A program gets a handle that only some tools can use."""
+
+import fnmatch
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from workings.tools.catalog import selects
+from workings.tools.records import Refused
+from workings.tools.rules import Names
+from workings.tools.tool import Binary, Tool
+from workings.tools.values import mapped
+from workings.trace.redaction import register_secret
+
+_HANDLE = re.compile(r"<secret:(\w+):[0-9a-f]{12}>")
+_SHORTEST_SCRUBBED = 6  # a shorter text turns up in other data by chance
+
+
+class Marking(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    source: Names = Field(alias="from")
+    fields: Names = ()
+    """At any depth. None at all: the whole result."""
+    to: Names = ()
+
+
+def without_identity(text: str) -> str:
+    """A secret that is read again gets another handle, and the call that uses it is still the same call."""
+    return _HANDLE.sub(r"<secret:\1>", text)
+
+
+class Vault:
+    def __init__(self, markings: Sequence[Marking]) -> None:
+        self.markings = markings
+        self._kept: dict[str, tuple[Any, Marking]] = {}
+
+    def conceal(self, tool: Tool, result: Any) -> Any:
+        for marking in self.markings:
+            if selects(marking.source, tool):
+                result = (
+                    self._in_fields(result, marking)
+                    if marking.fields
+                    else self._keep("result", result, marking)
+                )
+        return result
+
+    def reveal(self, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
+        def value_of(handle: str) -> Any:
+            if handle not in self._kept:
+                raise Refused("invalid", f"{handle} is no longer known. Call the tool that gave it again.")
+            value, marking = self._kept[handle]
+            if not selects(marking.to, tool):
+                raise Refused("denied", f"{tool.name} may not be given {handle}.")
+            return value
+
+        def filled(item: Any) -> Any:
+            if not isinstance(item, str) or "<secret:" not in item:
+                return item
+            if _HANDLE.fullmatch(item):
+                return value_of(item)
+            return _HANDLE.sub(lambda match: str(value_of(match[0])), item)
+
+        revealed: dict[str, Any] = mapped(arguments, filled)
+        return revealed
+
+    def knows_all_in(self, text: str) -> bool:
+        return all(match[0] in self._kept for match in _HANDLE.finditer(text))
+
+    def _in_fields(self, value: Any, marking: Marking) -> Any:
+        if isinstance(value, list):
+            return [self._in_fields(item, marking) for item in value]
+        if not isinstance(value, dict):
+            return value
+        return {
+            key: self._keep(key, item, marking)
+            if item is not None and any(fnmatch.fnmatchcase(key, field) for field in marking.fields)
+            else self._in_fields(item, marking)
+            for key, item in value.items()
+        }
+
+    def _keep(self, field: str, value: Any, marking: Marking) -> str:
+        def register(item: Any) -> None:
+            if not isinstance(item, Binary) and len(text := str(item)) >= _SHORTEST_SCRUBBED:
+                register_secret(text)
+
+        mapped(value, register)
+        name = re.sub(r"\W", "_", field, flags=re.ASCII) or "field"
+        handle = f"<secret:{name}:{os.urandom(6).hex()}>"
+        self._kept[handle] = value, marking
+        return handle
