@@ -18,7 +18,7 @@ import tempfile
 import time
 
 PEER = ("fastmcp[code-mode]==4.2.10", "pydantic-monty==1.7.0")
-TOOLS, SEQUENTIAL, GATHERED, PAUSE, ROUNDS = 500, 50, 200, 0.05, 5
+TOOLS, SEQUENTIAL, GATHERED, PAUSE, ROUNDS = 500, 50, 200, 0.05, 4
 
 
 def catalog():
@@ -116,7 +116,7 @@ def measure(contenders):
         for label, (run, its_programs) in contenders.items():
             for name, (code, expected) in its_programs.items():
                 if name == "gathered" and turn % 2 == 0:
-                    continue  # three turns are enough for the longest
+                    continue  # two turns are enough for the longest
                 seconds, value = run(code)
                 assert value == str(expected), (label, name, value)
                 if turn:  # the first warms up
