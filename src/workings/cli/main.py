@@ -19,6 +19,7 @@ from workings.cli import (
     grade,
     importing,
     inspect,
+    mcp,
     replay,
     review,
     sql,
@@ -54,6 +55,7 @@ app.command()(traces.show)
 app.command()(sql.sql)
 app.command()(delete.delete)
 app.command()(workspaces.workspaces)
+app.command()(mcp.mcp)
 app.command()(doctor.doctor)
 
 

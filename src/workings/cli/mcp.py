@@ -1,0 +1,35 @@
+"""`workings mcp`."""
+
+from typing import Annotated
+
+import typer
+
+from workings.cli.options import SandboxFlags, grouped
+from workings.errors import ConfigError
+
+
+@grouped
+def mcp(
+    files: Annotated[
+        list[str] | None, typer.Argument(metavar="FILE", help="Files or folders to start with.")
+    ] = None,
+    *,
+    sandbox: SandboxFlags,
+) -> None:
+    """Serve a sandbox to an MCP client, over standard input and output."""
+    import asyncio
+
+    from workings.agent.inputs import find_inputs
+
+    inputs = find_inputs(files or (), sandbox.limits())
+    try:
+        from workings.server.mcp import Wire, serve
+    except ModuleNotFoundError as error:
+        raise ConfigError(
+            f"`workings mcp` needs the 'tools' extra ({error.name} is missing): pip install 'workings[tools]'"
+        ) from error
+    wire = Wire()
+    with sandbox.open(title="mcp") as box:
+        for name, path in inputs.items():
+            box.upload(path, name)
+        asyncio.run(serve(box.aio, sandbox.toolbox(), wire))
