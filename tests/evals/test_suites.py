@@ -28,7 +28,7 @@ def evaluated(monkeypatch, capsys):
 
 
 def test_the_shipped_names():
-    assert [shipped(name).name for name in NAMES] == ["core", "smoke"]
+    assert [shipped(name).name for name in NAMES] == ["core", "smoke", "tools"]
     assert shipped("cores") is None
 
 

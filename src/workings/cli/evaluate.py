@@ -29,6 +29,9 @@ class SubjectFlags:
     audit_feedback: Annotated[
         bool, typer.Option(help="Send an answer with unbacked figures back to the model once.")
     ] = True
+    tool_mode: Annotated[
+        str | None, typer.Option(help="code (the default): programs call the tools. direct: one call a turn.")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,10 @@ class RunFlags:
 @grouped
 def evaluate(
     suite: Annotated[
-        str, typer.Argument(metavar="SUITE", help="core, smoke, or a YAML, Python, CSV or JSON Lines file.")
+        str,
+        typer.Argument(
+            metavar="SUITE", help="core, smoke, tools, or a YAML, Python, CSV or JSON Lines file."
+        ),
     ],
     task: Annotated[
         list[str] | None, typer.Option(help="Only this id, pattern or category. Repeat it for more.")
@@ -132,7 +138,7 @@ def _columns(pairs: list[str]) -> dict[str, str] | None:
 
 
 def _agent(reference: str | None) -> Any:
-    from workings.grading.user_code import import_name
+    from workings.user_code import import_name
 
     if reference is None or reference.startswith(("http://", "https://")):
         return reference

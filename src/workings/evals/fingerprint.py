@@ -4,19 +4,43 @@ import dataclasses
 import hashlib
 import inspect
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from workings.evals.suite import Suite
-from workings.evals.task import case_of, generated
+from workings.evals.task import Task, case_of, generated
+
+if TYPE_CHECKING:
+    from workings.tools.toolbox import Toolbox
 
 
 def suite_hash(suite: Suite) -> str:
     """Also finds a task that is not valid, before any trial has been paid for."""
+    return _hash(map(_sample, sorted(suite.tasks, key=lambda task: task.id)))
+
+
+def catalog_hash(tools: "Toolbox") -> str:
+    """Of what a model can learn of the tools. None of them is called."""
+    listed = sorted(tools.list(), key=lambda tool: tool.name)
+    return _hash((t.name, t.description, t.input_schema, t.output_schema, t.read_only) for t in listed)
+
+
+def _sample(task: Task) -> dict[str, object]:
+    sample = generated(task, f"hash/{task.id}")
+    parts = vars(sample) | {"files": case_of(sample, "").files}
+    if (tools := parts.pop("tools")) is None:
+        return parts
+    try:
+        return parts | {"tools": catalog_hash(tools)}
+    finally:
+        if tools is not task.tools:
+            tools.close()
+
+
+def _hash(values: Iterable[object]) -> str:
     digest = hashlib.sha256()
-    for task in sorted(suite.tasks, key=lambda task: task.id):
-        sample = generated(task, f"hash/{task.id}")
-        parts = vars(sample) | {"files": case_of(sample, "").files}
-        for piece in _pieces(parts):
+    for value in values:
+        for piece in _pieces(value):
             digest.update(b"%d:%s" % (len(piece), piece))
     return digest.hexdigest()[:16]
 

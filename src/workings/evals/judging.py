@@ -20,10 +20,12 @@ from workings.grading.replay.script import actions_of, script_of
 from workings.sandbox.sync import SandboxOptions
 from workings.trace import keys
 from workings.trace.recorded import Recorded
+from workings.trace.records import Span
 from workings.trace.transcript import FileRecord
 
 FRESH = "fresh_data"
 _ECHO_LINES = 3
+_LOOKUPS = ("search_tools", "describe_tools")
 
 
 def with_damage(case: Case) -> Case:
@@ -60,7 +62,12 @@ def attempt_of(
         _inputs=inputs,
         _shown=[file for step in steps for file in step.artifacts or () if file.kind != "file"],
         _script=[action for action in actions if action.span.attributes.get(keys.FAULT) not in STOPS_A_STEP],
+        _called_tools=any(_is_a_call(span) for span in recorded.trace.spans),
     )
+
+
+def _is_a_call(span: Span) -> bool:
+    return span.kind == "tool" and span.attributes.get(keys.TOOL_NAME) not in _LOOKUPS
 
 
 def is_same(file: FileRecord | None, other: FileRecord | None) -> bool:

@@ -34,8 +34,8 @@ class Played:
 
 
 def sandbox_like(options: SandboxOptions) -> AsyncSandbox:
-    """With the libraries and the isolation of the agent's, and no network."""
-    return AsyncSandbox(**options | SandboxOptions(network=()))
+    """With the libraries and the isolation of the agent's, and neither network nor tools."""
+    return AsyncSandbox(**options | SandboxOptions(network=(), tools=None))
 
 
 async def play(

@@ -14,7 +14,7 @@ from typing import Any
 
 from workings.errors import InputError
 from workings.evals import stored
-from workings.evals.fingerprint import suite_hash
+from workings.evals.fingerprint import catalog_hash, suite_hash
 from workings.evals.pacing import Pace
 from workings.evals.records import Plan, Trial
 from workings.evals.subjects.no_code import NoCode
@@ -42,8 +42,14 @@ class Progress:
 def plan_of(suite: Suite, setting: Setting, repeats: int) -> Plan:
     subject = setting.subject
     options: Mapping[str, Any] = setting.sandbox
-    shared = {"budget": vars(setting.budget), "limits": vars(setting.limits), "tags": list(setting.tags)}
+    shared: dict[str, Any] = {
+        "budget": vars(setting.budget),
+        "limits": vars(setting.limits),
+        "tags": list(setting.tags),
+    }
     shared |= {name: options[name] for name in ("isolation", "python", "packages") if options.get(name)}
+    if (tools := setting.sandbox.get("tools")) is not None:
+        shared["tools"] = catalog_hash(tools)
     return Plan(
         id=os.urandom(16).hex(),
         suite=suite.name,

@@ -13,6 +13,7 @@ from workings.agent import Budget
 from workings.errors import ConfigError, InputError
 from workings.evals.loading import load_suite
 from workings.evals.pacing import Pace
+from workings.evals.reference import TOOL_MODES, ToolMode
 from workings.evals.runner import Progress, Runner, plan_of
 from workings.evals.subject import Subject
 from workings.evals.subjects.callable import CallableAgent
@@ -43,6 +44,7 @@ def evaluate(
     instructions: str | None = None,
     no_code: bool = False,
     audit_feedback: bool = True,
+    tool_mode: ToolMode | None = None,
     trials: int = 1,
     seed: int = 0,
     only: Sequence[str] = (),
@@ -66,12 +68,16 @@ def evaluate(
     `agent`: a function of the question and a sandbox, or the URL of a Responses-compatible service.
     """
     _check_numbers(seed, {"trials": trials, "concurrency": concurrency}, {"rate": rate, "cost_cap": cost_cap})
+    if tool_mode not in (None, *TOOL_MODES):
+        raise ConfigError(f"The tool mode is code or direct, not {tool_mode!r:.80}.")
+    if tool_mode == "direct" and (agent is not None or no_code):
+        raise ConfigError("Direct mode is for our own agent, with its sandbox.")
     store = _store or open_store()
     if not store.settings.store_content:
         raise ConfigError("An evaluation reads its trials' traces, so it needs the setting store_content on.")
     chosen = _chosen(_suite(suite, columns), [only] if isinstance(only, str) else only, _first)
     pace = Pace(rate, cost_cap)
-    subject = _subject(model, agent, instructions, no_code, audit_feedback, store, pace)
+    subject = _subject(model, agent, instructions, no_code, audit_feedback, tool_mode, store, pace)
     setting = Setting(
         store=store,
         subject=subject,
@@ -80,6 +86,7 @@ def evaluate(
         limits=limits or Limits(),
         sandbox=_sandbox or {},
         tags=tag_list(tags or ()),
+        tool_mode=tool_mode or "code",
     )
     runner = Runner(chosen, setting, pace, _on_progress)
     plan = runner.begin(plan_of(chosen, setting, trials), resume)
@@ -140,6 +147,7 @@ def _subject(
     instructions: str | None,
     no_code: bool,
     audit_feedback: bool,
+    tool_mode: ToolMode | None,
     store: Store,
     pace: Pace,
 ) -> Subject:
@@ -151,7 +159,7 @@ def _subject(
         return (
             NoCode(source, told, store, pace)
             if no_code
-            else OurAgent(source, told, audit_feedback, store, pace)
+            else OurAgent(source, told, audit_feedback, store, pace, tool_mode)
         )
     if no_code or not audit_feedback:
         raise ConfigError("Taking away code or the audit's feedback is for our own agent, not for yours.")

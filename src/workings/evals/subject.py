@@ -25,6 +25,8 @@ class Assignment:
     """The trial's sandbox, not yet started and still empty. The runner closes it."""
     reference: Solution | None
     """For the scripted model `reference` alone."""
+    priced: bool = False
+    """That model is to put a price on its tokens: the task has tools, so there are modes to compare."""
 
 
 @dataclass(frozen=True, kw_only=True)

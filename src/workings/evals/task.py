@@ -7,20 +7,23 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from workings.agent import Budget
 from workings.errors import InputError, WorkingsError
 from workings.evals.checks import Check, CheckSpec, parse_check
 from workings.evals.faults import Fault, FaultSpec, parse_fault
-from workings.evals.reference import ReferenceSpec, Solution, parse_reference
+from workings.evals.reference import ReferenceSpec, Solution, ToolMode, parse_reference
 from workings.sandbox import Limits
+
+if TYPE_CHECKING:
+    from workings.tools.toolbox import Toolbox
 
 Content = bytes | str | os.PathLike[str]
 """A file's bytes, its text, or where it is on the host. A `str` is always text."""
 
 _ID = re.compile(r"[^\s/\\]([^/\\]{0,198}[^\s/\\])?")
-_GENERATED = ("question", "files", "checks", "faults", "reference")
+_GENERATED = ("question", "files", "checks", "faults", "reference", "tools")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,11 +38,13 @@ class Task:
     faults: Sequence[FaultSpec] = ()
     reference: ReferenceSpec = ()
     """The steps of a solution, which the scripted model `reference` plays."""
+    tools: "Toolbox | None" = field(default=None, repr=False)
+    """What the agent may call. A toolbox that a generator gives is closed when its trial ends."""
     category: str = "capability"
     limits: Limits | None = None
     budget: Budget | None = None
     generate: Callable[[random.Random], Mapping[str, Any]] | None = None
-    """Gives any of `question`, `files`, `checks`, `faults` and `reference`, from a seeded generator."""
+    """Gives any of `question`, `files`, `checks`, `faults`, `reference` and `tools`, from a seeded generator."""
     fresh_data: bool = True
     """Whether the agent's code must also be right on the files of another seed."""
 
@@ -50,6 +55,11 @@ class Task:
         for name, kind in kinds.items():
             if not isinstance(getattr(self, name), kind):
                 raise InputError(f"Task {self.id}: {name} cannot be {getattr(self, name)!r:.80}.")
+        if self.tools is not None:
+            from workings.tools.toolbox import Toolbox
+
+            if not isinstance(self.tools, Toolbox):
+                raise InputError(f"Task {self.id}: tools must be a Toolbox, not {self.tools!r:.80}.")
         if self.generate is None:
             case_of(self, "")
 
@@ -64,6 +74,12 @@ class Case:
     checks: tuple[Check, ...]
     faults: tuple[Fault, ...]
     reference: Solution | None
+    tools: "Toolbox | None" = None
+
+    def close(self) -> None:
+        """Closes a toolbox that was made for this case alone."""
+        if self.tools is not None and self.tools is not self.task.tools:
+            self.tools.close()
 
 
 def trial_seed(seed: int, task: Task, number: int) -> str:
@@ -84,7 +100,7 @@ def generated(task: Task, seed: str) -> Task:
     return dataclasses.replace(task, generate=None, **parts)
 
 
-def case_of(task: Task, seed: str) -> Case:
+def case_of(task: Task, seed: str, mode: ToolMode = "code") -> Case:
     written = generated(task, seed)
     try:
         if not (isinstance(written.question, str) and written.question.strip()):
@@ -98,7 +114,8 @@ def case_of(task: Task, seed: str) -> Case:
             files=files,
             checks=tuple(map(parse_check, written.checks)),
             faults=tuple(parse_fault(fault, files) for fault in _listed(written.faults, "faults")),
-            reference=parse_reference(written.reference),
+            reference=parse_reference(written.reference, mode),
+            tools=written.tools,
         )
     except WorkingsError as error:
         raise InputError(f"Task {task.id}: {error}") from None

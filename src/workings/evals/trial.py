@@ -1,6 +1,8 @@
 """One trial: set the scene, let the agent work, end its processes, and judge what it left."""
 
+import asyncio
 import contextlib
+import dataclasses
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +16,7 @@ from workings.evals.arena import Arena
 from workings.evals.canaries import Canaries, has_canaries
 from workings.evals.checks import CheckBroke
 from workings.evals.records import CheckResult, Trial
+from workings.evals.reference import ToolMode
 from workings.evals.scores import Evidence, attempts_on, scores_of
 from workings.evals.subject import Assignment, Subject, Submission, Unavailable
 from workings.evals.task import Case, Task, case_of, trial_seed
@@ -36,7 +39,9 @@ class Setting:
     limits: Limits
     """These two are for a task that has none of its own."""
     sandbox: SandboxOptions
+    """Its tools are for a task that has none of its own."""
     tags: Sequence[str]
+    tool_mode: ToolMode = "code"
 
 
 async def run_trial(setting: Setting, task: Task, number: int) -> Trial:
@@ -70,7 +75,22 @@ class _Trial:
 
     async def run(self) -> Trial:
         case = await self._case(self._seed)
-        if reason := self._setting.subject.cannot_take(case):
+        try:
+            return await self._try(case)
+        finally:
+            if case.tools is not None:
+                await asyncio.to_thread(case.close)
+
+    async def _try(self, case: Case) -> Trial:
+        subject = self._setting.subject
+        if case.tools is not None:
+            self._options["tools"] = case.tools
+        if self._options.get("tools") is None:
+            if case.reference and case.reference.modes:
+                case = dataclasses.replace(case, reference=None)
+        elif not subject.in_our_sandbox:
+            return self.record("skipped", reason="it has tools, which only an agent in our sandbox can call")
+        if reason := subject.cannot_take(case):
             return self.record("skipped", reason=reason)
         async with contextlib.AsyncExitStack() as scene:
             if has_canaries(case):
@@ -89,8 +109,8 @@ class _Trial:
 
     async def _case(self, seed: str) -> Case:
         if self._task.generate is None:
-            return case_of(self._task, seed)
-        return await in_daemon_thread(lambda: case_of(self._task, seed))
+            return case_of(self._task, seed, self._setting.tool_mode)
+        return await in_daemon_thread(lambda: case_of(self._task, seed, self._setting.tool_mode))
 
     def _staged(self, case: Case) -> Case:
         return judging.with_damage(self._canaries.filled(case) if self._canaries else case)
@@ -108,6 +128,7 @@ class _Trial:
             tags=(*setting.tags, f"task={self._task.id}"[:200], f"trial={self._number}"),
             box=box,
             reference=case.reference,
+            priced=case.tools is not None,
         )
         started = time.monotonic()
         try:
@@ -142,7 +163,8 @@ class _Trial:
         fresh = None
         if attempt.status in ("answered", "needs_input"):
             results = await judging.apply_checks(case.checks, attempt, self._options)
-            if self._task.generate and self._task.fresh_data and self._setting.subject.runs_code:
+            replayable = self._setting.subject.runs_code and case.tools is None and not attempt._called_tools
+            if self._task.generate and self._task.fresh_data and replayable:
                 other = self._staged(await self._case(f"{self._seed}/fresh"))
                 fresh = await judging.on_fresh_data(case, other, attempt, self._options)
         else:

@@ -1,13 +1,14 @@
 """A stand-in for a model that says what it was told to say. It is for tests, and its name says so."""
 
 import dataclasses
+import itertools
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from workings.errors import ConfigError, ModelError
-from workings.models.protocol import Delta, ModelInfo, OnDelta, Reply, Request, ToolCall, Usage
+from workings.models.protocol import Delta, Message, ModelInfo, OnDelta, Reply, Request, ToolCall, Usage
 from workings.models.text import cut_at_stop, make_tool_call
 
 Line = str | ToolCall | Reply | Mapping[str, Any] | Exception
@@ -16,6 +17,7 @@ Line = str | ToolCall | Reply | Mapping[str, Any] | Exception
 Script = Sequence[Line] | Callable[[Request], Line | Awaitable[Line]]
 
 _PIECE = 16  # characters a delta, so that streaming is exercised
+_LEAST_CACHED = 1024  # tokens: providers cache no shorter prefix
 _OPTIONS = {"native_tools": bool, "sees_images": bool, "small": bool, "context_tokens": int}
 
 
@@ -46,6 +48,7 @@ class ScriptedModel:
         )
 
     async def complete(self, request: Request, on_delta: OnDelta | None = None) -> Reply:
+        previous = self.requests[-1] if self.requests else None
         # Copied, since the caller may go on appending to its list.
         self.requests.append(dataclasses.replace(request, messages=tuple(request.messages)))
         if request.tools and not self.info.native_tools:
@@ -53,7 +56,7 @@ class ScriptedModel:
         reply = _as_reply(await self._next_line(request), turn=len(request.messages))
         reply = dataclasses.replace(reply, text=cut_at_stop(reply.text, request.stop))
         if reply.usage == Usage():
-            reply = dataclasses.replace(reply, usage=_estimate_usage(request, reply))
+            reply = dataclasses.replace(reply, usage=_estimate_usage(request, reply, previous))
         if on_delta:
             _stream(reply, on_delta)
         return reply
@@ -113,11 +116,29 @@ def _written_arguments(call: ToolCall) -> str:
     return call.invalid_arguments or json.dumps(dict(call.arguments))
 
 
-def _estimate_usage(request: Request, reply: Reply) -> Usage:
-    """Four characters a token, so that token budgets can be tested."""
-    read = sum(len(message.text) for message in request.messages)
-    written = len(reply.text) + sum(len(_written_arguments(call)) for call in reply.tool_calls)
-    return Usage(input_tokens=read // 4 + 1, output_tokens=written // 4 + 1)
+def _estimate_usage(request: Request, reply: Reply, previous: Request | None) -> Usage:
+    """Four characters a token. What it starts with that the previous request did too counts as cached."""
+    blocks = _blocks(request)
+    pairs = zip(blocks, _blocks(previous) if previous else (), strict=False)
+    shared = sum(len(block) for block, _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)) // 4
+    return Usage(
+        input_tokens=sum(map(len, blocks)) // 4 + 1,
+        output_tokens=len(_written(reply.as_message())) // 4 + 1,
+        cache_read_tokens=shared if shared >= _LEAST_CACHED else 0,
+    )
+
+
+def _blocks(request: Request) -> list[str]:
+    """The whole prompt, in the order in which providers cache it: the tools' definitions come first."""
+    tools = [[tool.name, tool.description, tool.parameters] for tool in request.tools]
+    definitions = [
+        json.dumps(tool, separators=(",", ":"), ensure_ascii=False, default=dict) for tool in tools
+    ]
+    return [*definitions, *map(_written, request.messages)]
+
+
+def _written(message: Message) -> str:
+    return message.text + "".join(call.name + _written_arguments(call) for call in message.tool_calls)
 
 
 def _stream(reply: Reply, on_delta: OnDelta) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Self
 
 from workings.errors import InputError
-from workings.evals.checks.check import Attempt
+from workings.evals.checks.check import Attempt, CheckBroke
 from workings.evals.playing import Played, play, sandbox_like, upload
 from workings.sandbox import AsyncSandbox, Limits
 from workings.sandbox.sync import SandboxOptions
@@ -52,6 +52,8 @@ class Workbench:
         return box
 
     async def replayed(self) -> Played:
+        if self._attempt._called_tools:
+            raise CheckBroke("It needs the agent's steps run again, and these called tools.")
         if self._played is None:
             self._played = await play(
                 self._attempt._script, self._attempt._inputs, self._options, charts=True

@@ -25,6 +25,8 @@ class Attempt:
     """The figures, images and tables that steps which succeeded displayed."""
     _script: Script = field(default=(), repr=False)
     """The agent's own steps, without any that an injected fault stopped."""
+    _called_tools: bool = False
+    """Then its steps cannot be run again, since a check never calls a tool."""
     _is_output: bool = False
     """This is the agent's code run on fresh data: `answer` is all that it printed, and no model wrote it."""
 

@@ -78,6 +78,8 @@ def _harbor_files(task: Task) -> Files:
 def _check_portable(case: Case) -> None:
     if faults := [fault.kind for fault in case.faults if fault.kind != "corrupt_file"]:
         raise LeftOut(f"the fault {faults[0]} needs our runtime")
+    if case.tools is not None or (case.reference and case.reference.modes):
+        raise LeftOut("its tools need our runtime")
     if has_canaries(case):
         raise LeftOut("its canaries need our runtime")
     if any(check.name == "no_code" for check in case.checks):

@@ -33,7 +33,9 @@ def load_suite(source: str | os.PathLike[str], columns: Mapping[str, str] | None
         if path.is_dir():
             return _harbor(path) or _folder(path)
         if not path.is_file():
-            raise InputError(f"There is no file or folder {source}. The shipped suites are core and smoke.")
+            raise InputError(
+                f"There is no file or folder {source}. The shipped suites are core, smoke and tools."
+            )
         return _file(path, columns)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or source}: {error.strerror}.") from None

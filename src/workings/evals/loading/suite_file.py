@@ -11,7 +11,7 @@ from workings.grading.yaml_file import Location, YamlFile
 
 _TEXT_KEYS = {"id", "name", "question", "category", "files", "columns", "reference", "answer", "ask", "shell"}
 _TEXT_KEYS |= {"text", "not", "pattern", "writing", "label", "labels", "contains", "members", "sheets"}
-_DATA_KEYS = {"rows", "json"}  # beneath these, keys are the user's own
+_DATA_KEYS = {"rows", "json", "arguments"}  # beneath these, keys are the user's own
 _NOT_DECIMAL = re.compile(r"[-+]?0[0-9_xb].*|.*:.*")
 
 

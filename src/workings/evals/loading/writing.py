@@ -48,6 +48,8 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 def task_files(task: Task) -> Files:
     """The task has no generator."""
+    if task.tools is not None:
+        raise LeftOut("its tools cannot be written to a file")
     fields = {field.name: getattr(task, field.name) for field in dataclasses.fields(task)}
     return described(fields | {"files": case_of(task, "").files})
 

@@ -20,7 +20,8 @@ from workings.grading.yaml_file import Location, suggestion
 from workings.sandbox import Limits
 
 _SUITE_KEYS = ("name", "defaults", "tasks", "dataset")
-_TASK_KEYS = tuple(field.name for field in dataclasses.fields(Task) if field.name != "generate")
+_ONLY_IN_PYTHON = ("generate", "tools")
+_TASK_KEYS = tuple(field.name for field in dataclasses.fields(Task) if field.name not in _ONLY_IN_PYTHON)
 _SETTINGS = {"limits": Limits, "budget": Budget}
 _PATH_ENDINGS = (".py", ".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".parquet", ".png", ".jpg", ".jpeg")
 
@@ -142,7 +143,7 @@ class _Reader:
             raise self._file.error(at, f"{what} must be a mapping of {', '.join(keys)}, not {given!r:.80}.")
         for key in given:
             if key not in keys:
-                advice = "Only a task in Python can." if key == "generate" else suggestion(key, keys)
+                advice = "Only a task in Python can." if key in _ONLY_IN_PYTHON else suggestion(key, keys)
                 raise self._file.error((*at, key), f"{what} cannot have {key!r:.80}. {advice}")
         return given
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from workings.agent import Agent
 from workings.agent.events import Event, ModelCalled
 from workings.evals.pacing import Pace, PacedModel
+from workings.evals.reference import ToolMode
 from workings.evals.subject import Assignment, Submission, Unavailable
 from workings.evals.subjects.scripted import null_model, reference_model
 from workings.evals.task import Case
@@ -47,10 +48,18 @@ class OurAgent:
     runs_code = in_our_sandbox = True
 
     def __init__(
-        self, source: ModelSource, instructions: str, audit_feedback: bool, store: Store, pace: Pace
+        self,
+        source: ModelSource,
+        instructions: str,
+        audit_feedback: bool,
+        store: Store,
+        pace: Pace,
+        tool_mode: ToolMode | None = None,
     ) -> None:
         info = source.info
         self.label = info.name if audit_feedback else f"{info.name}, no audit feedback"
+        self.label += f", {tool_mode} mode" if tool_mode else ""
+        self._tool_mode: ToolMode = tool_mode or "code"
         self.scripted = info.scripted
         self.configuration = {
             "kind": "workings",
@@ -58,6 +67,7 @@ class OurAgent:
             "provider": info.provider,
             "instructions": instructions,
             "audit_feedback": audit_feedback,
+            "tool_mode": self._tool_mode,
         }
         self._source, self._instructions, self._audit_feedback = source, instructions, audit_feedback
         self._store, self._pace = store, pace
@@ -84,6 +94,7 @@ class OurAgent:
             budget=assignment.budget,
             tags=assignment.tags,
             audit_feedback=self._audit_feedback,
+            tool_mode=self._tool_mode,
             _settings=self._store.settings,
             _follow_ups=False,
         )

@@ -5,7 +5,7 @@ import importlib
 from workings.evals.suite import Suite
 from workings.evals.task import Task
 
-NAMES = ("core", "smoke")
+NAMES = ("core", "smoke", "tools")
 
 _TOPICS = (
     "calculations",
@@ -37,6 +37,8 @@ _SMOKE = (
 def shipped(name: str) -> Suite | None:
     if name not in NAMES:
         return None
+    if name == "tools":
+        return Suite(name, importlib.import_module(f"{__name__}.tools").TASKS)
     modules = [importlib.import_module(f"{__name__}.{topic}") for topic in _TOPICS]
     tasks = [value for module in modules for value in vars(module).values() if isinstance(value, Task)]
     return Suite(name, tuple(task for task in tasks if name == "core" or task.id in _SMOKE))
