@@ -119,3 +119,12 @@ def test_the_command_takes_a_file_of_tools(tmp_path, monkeypatch, capsys):
     replies = [python("print(await tools.stock(item='nails'))"), "1,234 are left."]
     done = run_here(monkeypatch, capsys, command("ask", replies, "Nails?", "--tools", "tools.json", "--json"))
     assert (done.returncode, json.loads(done.stdout)["claims"][0]["status"]) == (0, "computed")
+
+
+def test_a_replay_answers_from_the_record_and_calls_nothing(sent, monkeypatch, capsys):
+    code = "await tools.send_mail('a'); print('open', (await tools.count_tickets())['open'])"
+    run = ask("How many?", model=ScriptedModel([python(code), "4,817 are open."]), tools=toolbox(sent))
+    done = run_here(monkeypatch, capsys, ["python", "-m", "workings", "replay", run.trace_id, "--json"])
+    assert (json.loads(done.stdout)["status"], sent) == ("reproduced", ["a"])
+    shown = run_here(monkeypatch, capsys, ["python", "-m", "workings", "show", run.trace_id]).stdout
+    assert "count_tickets" in shown and "line 1" in shown

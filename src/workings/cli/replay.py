@@ -46,6 +46,8 @@ def replay(
     from workings.cli.sources import Sources
     from workings.grading.replay import session
 
+    if sandbox.tools is not None:
+        raise InputError("A replay takes no --tools: it answers each call from the record.")
     if sandbox.workspace is not None:
         raise InputError("A replay starts from the run's own inputs, not from a workspace. Use --with FILE.")
     limits = {name: value for name, value in vars(sandbox.limits()).items() if getattr(sandbox, name, None)}

@@ -108,7 +108,7 @@ class TraceView:
         return next((span.attributes[key] for span in self._trace.spans if key in span.attributes), None)
 
     def _work(self) -> None:
-        number = 0
+        number, steps = 0, {span.span_id for span in self._trace.spans if span.is_step}
         for span in self._trace.spans:
             if inputs := files_of(span, "input"):
                 self._section("Files", "\n".join(map(_file, inputs)))
@@ -118,6 +118,8 @@ class TraceView:
             if span.is_step:
                 number += 1
                 self._step(number, span)
+            elif span.kind == "tool" and not self._full and span.parent_id in steps:
+                self._line(("  call: ", "dim"), _call(span))
             elif span.kind == "tool":
                 name = one_line(span.attributes.get(keys.TOOL_NAME, span.name))
                 self._section(f"Tool {name}", span.attributes.get(keys.TOOL_RESULT) or error_of(span))
@@ -224,6 +226,15 @@ def _resources(span: Span) -> str:
     parts = [] if span.seconds is None else [duration(span.seconds)]
     values = {key: span.attributes.get(key) for key in spellings}
     return ", ".join(parts + [spellings[key](v) for key, v in values.items() if isinstance(v, int | float)])
+
+
+def _call(span: Span) -> str:
+    own = span.attributes
+    notes = [f"line {own[keys.TOOL_LINE]}"] if keys.TOOL_LINE in own else []
+    notes += ["from the journal"] if own.get(keys.TOOL_REPLAYED) else []
+    outcome = one_line(error_of(span) or own.get(keys.TOOL_RESULT), 80)
+    call = f"{one_line(span.name)} {one_line(own.get(keys.TOOL_ARGUMENTS), 80)} -> {outcome}"
+    return f"{call} ({', '.join(notes)})" if notes else call
 
 
 def _file(file: FileRecord) -> str:

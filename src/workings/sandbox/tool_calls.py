@@ -63,6 +63,7 @@ class Switchboard:
             for task in self._tasks:
                 task.cancel()
             await asyncio.wait(self._tasks)
+            self.program.journal.flush()
         return calls
 
     async def _answer(self, payload: bytes) -> str:
@@ -106,7 +107,9 @@ class Switchboard:
         first, *others = request.positional
         if isinstance(first, dict) and not others and first.keys() <= set(schemas):
             return first | request.arguments
-        names = sorted(schemas, key=lambda name: name not in required)[: len(request.positional)]
+        names = sorted(filter(str.isidentifier, schemas), key=lambda name: name not in required)[
+            : len(request.positional)
+        ]
         if len(names) < len(request.positional) or request.arguments.keys() & set(names):
             raise Refused("invalid", f"Pass the arguments by name:\n{self.program.catalog.signature(tool)}")
         return dict(zip(names, request.positional, strict=True)) | request.arguments

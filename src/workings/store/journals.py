@@ -42,10 +42,10 @@ class Journals:
                 dict(row) for row in connection.execute(query.order_by(journal_calls.c.start_ns)).mappings()
             ]
 
-    def save_call(self, journal: str, row: Mapping[str, Any]) -> None:
+    def save_calls(self, journal: str, rows: Sequence[Mapping[str, Any]]) -> None:
         statement = self._database.upsert(journal_calls, ("state", "reply"))
         with self._database.write() as connection:
-            connection.execute(statement, {**row, "owner": self._owner, "journal": journal})
+            connection.execute(statement, [{**row, "owner": self._owner, "journal": journal} for row in rows])
 
     def mark_used(self, journal: str, ids: Sequence[str]) -> None:
         statement = update(journal_calls).filter_by(owner=self._owner, journal=journal)

@@ -119,7 +119,7 @@ class Program:
         self._calls.append(None)
         note = functools.partial(self._calls.__setitem__, len(self._calls) - 1)
         about = {keys.TOOL_NAME: tool.name, keys.TOOL_ARGUMENTS: shown, keys.TOOL_LINE: line}
-        span = self._span.child(tool.name, "tool", about) if self._span else None
+        span = self._span.child(tool.name, "tool", about, brief=tool.read_only) if self._span else None
         try:
             reply = await self._replayed(asked, key, note, span) or await self._made(
                 tool, arguments, asked, key, note
@@ -143,6 +143,7 @@ class Program:
         self._stop = self._stop or "The cell has ended."
         if self._writes:
             await asyncio.wait(self._writes, timeout=_GRACE_SECONDS)
+        self.journal.flush()
         return tuple(filter(None, self._calls))
 
     @functools.cached_property

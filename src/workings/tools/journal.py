@@ -13,6 +13,9 @@ from workings.store import Store
 from workings.tools.secrets import without_identity
 from workings.tools.tool import Tool
 
+_READS_A_BATCH = 200
+_LARGE_REPLY = 100_000
+
 
 @dataclass(eq=False)
 class Entry:
@@ -51,6 +54,7 @@ class Journal:
         self.earlier = [Entry(**{key: row[key] for key in Entry.__annotations__}) for row in rows]
         self._open: dict[str, deque[Entry]] = defaultdict(deque)
         self._had: list[Entry] = []
+        self._unsaved: list[dict[str, Any]] = []
         for entry in self.earlier:
             if entry.state in ("started", "finished"):
                 entry.reply = entry.reply or unstored.get(entry.id)
@@ -73,10 +77,19 @@ class Journal:
         row = vars(entry)
         if reply and not self._store.settings.store_content:
             self._unstored[entry.id], row = reply, row | {"reply": None}
-        self._store.journals.save_call(self.name, row)
+        self._unsaved.append(dict(row))
+        # Losing a read to a crash is harmless until a write depends on it, so reads go in batches.
+        if not entry.read_only or len(self._unsaved) >= _READS_A_BATCH or len(reply or "") > _LARGE_REPLY:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._unsaved:
+            self._store.journals.save_calls(self.name, self._unsaved)
+            self._unsaved = []
 
     def move_on(self, *, succeeded: bool) -> None:
         """For an agent, whose cells all share a journal: only what a failed one did is kept for the next."""
+        self.flush()
         waiting = [*self._had, *(entry for entries in self._open.values() for entry in entries)]
         left = [entry for entry in waiting if entry.state in ("started", "finished")]
         done = [entry for entry in self._had if entry.state == "finished"] if succeeded else []

@@ -103,7 +103,13 @@ class LiveSpan:
     """A span that is being recorded. In a `with` block it is the current span, and ends with the block."""
 
     def __init__(
-        self, run: _Run, parent: "LiveSpan | None", name: str, kind: SpanKind, attributes: Attributes
+        self,
+        run: _Run,
+        parent: "LiveSpan | None",
+        name: str,
+        kind: SpanKind,
+        attributes: Attributes,
+        brief: bool = False,
     ) -> None:
         self.trace_id = run.id
         self.span_id = os.urandom(8).hex()
@@ -122,7 +128,8 @@ class LiveSpan:
         self.set(attributes)
         with run.lock:
             self._start = run.now()
-            run.save(self._snapshot("running"), first=True)
+            if not brief:
+                run.save(self._snapshot("running"), first=True)
 
     @property
     def store(self) -> Store:
@@ -137,8 +144,11 @@ class LiveSpan:
         """The conversation's whole turns, when the store keeps no content."""
         return self._run.memory
 
-    def child(self, name: str, kind: SpanKind, attributes: Attributes | None = None) -> "LiveSpan":
-        return LiveSpan(self._run, self, name, kind, attributes or {})
+    def child(
+        self, name: str, kind: SpanKind, attributes: Attributes | None = None, *, brief: bool = False
+    ) -> "LiveSpan":
+        """A `brief` one, which has no children and matters little to a killed run, is stored only when it ends."""
+        return LiveSpan(self._run, self, name, kind, attributes or {}, brief)
 
     def set(self, attributes: Attributes) -> None:
         """Adds attributes, which are stored when the span ends. A value of None is left out."""

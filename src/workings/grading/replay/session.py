@@ -13,6 +13,7 @@ from workings.grading.replay.figures import Reader
 from workings.grading.replay.inputs import read_stand_ins, with_stand_ins
 from workings.grading.replay.paths import paths_read, relocator
 from workings.grading.replay.perturbation import ROUNDS, Perturbation, Round
+from workings.grading.replay.recorded_tools import recorded_tools
 from workings.grading.replay.results import ClaimResult, Replay, RoundResult, Status, StepResult
 from workings.grading.replay.runner import Playback, Runner
 from workings.grading.replay.script import Script, actions_of, check_has_code, inputs_of, script_of
@@ -48,7 +49,9 @@ async def replay(run: Recorded, request: Request) -> Replay:
     limits, notes = limits_for(script, request.limits)
     script, new_inputs = with_stand_ins(script, read_stand_ins(request.stand_ins, limits.upload_mb))
     claims = audit_transcript(run.transcript)
-    open_sandbox = partial(AsyncSandbox, limits=limits, **request.sandbox)
+    open_sandbox = partial(
+        AsyncSandbox, limits=limits, tools=recorded_tools(run.trace, script), **request.sandbox
+    )
     profiled = {claim.span_id for claim in claims if claim.span_id}
 
     async def play(span: LiveSpan, change: str | None = None) -> Round:

@@ -35,7 +35,8 @@ class _Line:
     async def ask(self, request: bytes) -> bytes:
         async with self._room:
             number = next(self._numbers)
-            reply = self._waiting[number] = asyncio.get_running_loop().create_future()
+            reply: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
+            self._waiting[number] = reply
             try:
                 self._socket.sendall(framed(number, request))  # the supervisor always reads
                 return await reply
@@ -77,6 +78,9 @@ class Call(collections.abc.Coroutine[Any, Any, Any]):
 
     def throw(self, *error: Any) -> Any:
         return self._work.throw(*error)
+
+    def close(self) -> None:
+        self._work.close()
 
     def __await__(self) -> Generator[Any, None, Any]:
         return self._work.__await__()  # type: ignore[no-any-return]
