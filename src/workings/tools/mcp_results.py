@@ -47,7 +47,8 @@ def _is_wrapper(schema: Schema) -> bool:
     properties = schema.get("properties")
     if not isinstance(properties, dict) or list(properties) != ["result"]:
         return False
-    return bool(schema.get("x-fastmcp-wrap-result")) or str(schema.get("title")).endswith("Output")
+    # The SDK's wrapper has no title, or in older versions one like "addOutput". A model has its class's name.
+    return bool(schema.get("x-fastmcp-wrap-result")) or str(schema.get("title", "Output")).endswith("Output")
 
 
 def _describes_blocks(schema: Schema) -> bool:
