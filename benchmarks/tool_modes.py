@@ -59,10 +59,11 @@ def main() -> None:
         evaluate("tools", tool_mode=m, concurrency=1, resume=False, **options) for m in ("direct", "code")
     ]
     subprocess.run([sys.executable, "-m", "workings", "compare", *(run.id for run in runs)], check=False)
+    scripted = runs[0].to_json()["scripted"]
     direct, code = (run.to_json()["by_task"] for run in runs)
-    print(f"\nMeans for a task, direct → code{' (scripted)' if runs[0].scripted else ''}:\n")
+    print(f"\nMeans for a task, direct → code{' (scripted)' if scripted else ''}:\n")
     print_kinds(direct, code)
-    if runs[0].scripted:
+    if scripted:
         rest = mean(direct, "tokens") - mean(direct, "model_calls") * sum(sizes) / 4
         change = mean(code, "tokens") / rest - 1
         print(

@@ -28,7 +28,8 @@ def catalog_hash(tools: "Toolbox") -> str:
 def _sample(task: Task) -> dict[str, object]:
     sample = generated(task, f"hash/{task.id}")
     parts = vars(sample) | {"files": case_of(sample, "").files}
-    if (tools := parts.pop("tools")) is None:
+    del parts["tools"]
+    if (tools := sample.tools) is None:
         return parts
     try:
         return parts | {"tools": catalog_hash(tools)}

@@ -73,7 +73,7 @@ def _step(item: object) -> tuple[str, str]:
     given = dict(item) if isinstance(item, Mapping) else {"python": item}
     arguments = given.pop("arguments", {}) if "call" in given else {}
     match list(given.items()):
-        case [("python" | "shell" | "ask" | "answer" as kind, text)] if _is_text(text):
+        case [("python" | "shell" | "ask" | "answer" as kind, str(text))] if _is_text(text):
             return kind, text
         case [("search" | "describe" as kind, [*texts])] if texts and all(map(_is_text, texts)):
             return kind, json.dumps(texts)

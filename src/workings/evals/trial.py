@@ -37,9 +37,8 @@ class Setting:
     seed: int
     budget: Budget
     limits: Limits
-    """These two are for a task that has none of its own."""
+    """These two, and the sandbox's tools, are for a task that has none of its own."""
     sandbox: SandboxOptions
-    """Its tools are for a task that has none of its own."""
     tags: Sequence[str]
     tool_mode: ToolMode = "code"
 
