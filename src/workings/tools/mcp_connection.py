@@ -151,7 +151,7 @@ class Connection:
         if legacy_sse:
             async with sse_client(
                 target.url,
-                httpx_client_factory=lambda headers=None, timeout=None, auth=None: http,  # type: ignore[misc]
+                httpx_client_factory=lambda headers=None, timeout=None, auth=None: http,
                 max_sse_event_size=_LARGEST_EVENT,
             ) as streams:
                 yield streams

@@ -188,5 +188,5 @@ def is_text(media_type: str) -> bool:
 
 
 def _described(schema: Any, owner: dict[str, Any]) -> dict[str, Any]:
-    schema = schema if isinstance(schema, dict) else {}
-    return schema | {"description": owner["description"]} if owner.get("description") else schema
+    given: dict[str, Any] = schema if isinstance(schema, dict) else {}
+    return given | {"description": owner["description"]} if owner.get("description") else given

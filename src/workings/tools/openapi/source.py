@@ -116,7 +116,7 @@ class OpenApiSource:
 
     def _address(self, operation: Operation) -> str:
         try:
-            server = operation.servers[0] if operation.servers else {"url": "/"}
+            server: Any = operation.servers[0] if operation.servers else {"url": "/"}
             url = PLACEHOLDER.sub(lambda found: str(server["variables"][found[1]]["default"]), server["url"])
             url = checked_url(urljoin(self._spec_url or "", url), "its server")
         except (LookupError, TypeError, ValueError, ConfigError):
