@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import pytest
 from support.scripts import stored
 
 from workings.trace import keys
@@ -35,6 +36,7 @@ def isolation_used(forbidding):
     return stored(result["trace_id"]).spans[-1].attributes[keys.ISOLATION]
 
 
+@pytest.mark.slow
 def test_auto_falls_back_to_landlock_and_the_trace_calls_it_weaker():
     assert isolation_used("") == isolation_used(NO_LANDLOCK) == "namespaces"
     assert isolation_used(NO_NAMESPACES) == isolation_used(LATE_FAILURE) == "landlock (weaker)"
@@ -58,6 +60,7 @@ def test_with_no_isolation_nothing_runs(tmp_path):
     assert "namespaces: " in ended.stderr and "landlock: Landlock is missing" in ended.stderr
 
 
+@pytest.mark.slow
 def test_the_usual_folder_is_explained_where_it_cannot_be_mounted():
     ended = workings(NO_NAMESPACES, "exec", "-", script="open('/mnt/data/sales.csv')")
     assert "This sandbox has no /mnt/data" in ended.stderr

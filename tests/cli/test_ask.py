@@ -103,6 +103,7 @@ def test_without_a_terminal_the_agents_question_comes_with_the_way_to_reply(ask)
     assert ask([TOTAL, "616.75"], "Weight.", "--continue", conversation).returncode == 0
 
 
+@pytest.mark.slow
 def test_in_a_terminal_the_agents_question_is_answered_in_place(ask):
     argv = command("ask", [call("ask_user", question="Which?"), TOTAL, "616.75"], "Total?", "animals.csv")
     ours, theirs = pty.openpty()
@@ -131,6 +132,7 @@ def test_ctrl_c_stops_cleanly_and_keeps_the_trace(ask):
     assert [span.status for span in trace.of_kind("execution")] == ["ok", "error"]
 
 
+@pytest.mark.slow
 def test_a_killed_run_can_be_continued_with_the_files_that_it_made(ask):
     argv = command("ask", [call("shell", command="expr 40 + 2 > made.txt"), SPIN], "Go.")
     with subprocess.Popen(argv, text=True, stderr=subprocess.PIPE) as process:

@@ -52,6 +52,7 @@ def test_a_missing_file_is_named_before_the_first_question(chat):
     assert done.returncode == 2 and "nope.csv" in done.stderr
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_the_answer_and_not_the_chat(chat):
     spin = python("k = 6 * 7\nprint('spin' + 'ning', flush=True)\nwhile True: pass")
     argv = command("chat", [spin, python("k"), "It is 42."], "--json")

@@ -54,6 +54,7 @@ def workings(tmp_path, monkeypatch, capsys):
     return lambda *words: run_here(monkeypatch, capsys, [sys.executable, "-m", "workings", *words])
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_totals(workings, monkeypatch):
     words = [
         "eval",

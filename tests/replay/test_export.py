@@ -25,6 +25,7 @@ class Page(HTMLParser):
         self.tags.append((tag, dict(attributes)))
 
 
+@pytest.mark.slow
 def test_the_notebook_runs_top_to_bottom_in_jupyter(record, workings, tmp_path, monkeypatch):
     import nbclient
     import nbformat

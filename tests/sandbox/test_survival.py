@@ -53,6 +53,7 @@ def family_of(box):
 
 
 @pytest.mark.parametrize("with_template", [False, True])
+@pytest.mark.slow
 def test_killing_the_host_leaves_nothing_and_the_next_sandbox_starts(
     isolation, tmp_path_factory, with_template
 ):

@@ -10,6 +10,7 @@ from workings import InputError, LimitError, Limits, NotFoundError, Sandbox
 from workings.store import open_store
 
 
+@pytest.mark.slow
 def test_a_saved_workspace_is_reopened_by_a_new_process(box, isolation):
     box.write("data/北区.csv", "n\n" + "7\n" * 100_000)
     box.shell("printf '#!/bin/sh\\nwc -l < data/北区.csv' > count; chmod +x count")

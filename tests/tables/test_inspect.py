@@ -73,6 +73,7 @@ async def test_code_sees_the_table_that_was_profiled(save):
         assert "no file" in (await profile_file(box, "absent.csv")).error
 
 
+@pytest.mark.slow
 def test_the_command_writes_the_cleaned_table(save, tmp_path):
     done = inspect(save(GERMAN), "--json", "--read", "decimal=comma", "--out", tmp_path / "clean.csv")
     assert done.returncode == 0, done.stderr

@@ -128,3 +128,13 @@ def test_a_replay_answers_from_the_record_and_calls_nothing(sent, monkeypatch, c
     assert (json.loads(done.stdout)["status"], sent) == ("reproduced", ["a"])
     shown = run_here(monkeypatch, capsys, ["python", "-m", "workings", "show", run.trace_id]).stdout
     assert "count_tickets" in shown and "line 1" in shown
+
+
+def test_a_no_is_remembered_and_an_answer_ends_the_retries(sent):
+    options = {"tools": toolbox(sent, rules=[{"tools": "writes", "arguments": {"to": "a|b"}, "then": "ask"}])}
+    both = python("for to in 'abc':\n    try: await tools.send_mail(to)\n    except ToolError: pass\n1/0")
+    options["conversation"] = ask("Mail.", model=ScriptedModel([both]), **options).conversation_id
+    ask("no", model=ScriptedModel([]), **options)
+    assert ask("yes", model=ScriptedModel(["Sent."]), **options).status == "answered"
+    ask("Once more.", model=ScriptedModel([python("await tools.send_mail('c')"), "Sent."]), **options)
+    assert sent == ["b", "c", "c"]

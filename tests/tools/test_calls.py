@@ -236,3 +236,20 @@ def test_a_rule_with_a_slip_is_refused():
         Sandbox(tools=toolbox(rules=[{"tools": "send_male", "then": "deny"}])) as box,
     ):
         box.run("1")
+
+
+def test_a_deny_rule_sees_defaults_lines_and_whole_floats():
+    rules = [{"arguments": {"body": "|.*DROP.*"}, "then": "deny"}, {"arguments": {"a": "1"}, "then": "deny"}]
+    calls = ["send_mail('a')", r"send_mail('a', 'x\nDROP')", "add(1.0)", "send_mail('a', 'hi')", "add(2)"]
+    with Sandbox(tools=toolbox([], rules=rules)) as box:
+        assert [kind_of(box, f"tools.{call}") for call in calls] == ["denied"] * 3 + ["ok"] * 2
+
+
+def test_a_secret_is_in_no_error_and_no_key():
+    token = "long-" * 99
+    tools = toolbox(secrets=[{"from": "login", "to": "*"}])
+    tools.add(lambda: token, name="login")
+    tools.add(lambda text: {text: 1}, name="status")
+    with Sandbox(tools=tools) as box:
+        cell = box.run("t = await tools.login(); print(await tools.status(t)); await tools.add(a=t)")
+    assert "REDACTED" in cell.stdout and "schema" in cell.error.message and "long-" not in cell.output

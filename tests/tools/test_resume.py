@@ -126,3 +126,41 @@ def test_a_journal_goes_with_its_trace_and_is_then_missed_loudly(tools):
     assert open_store().journals.calls(cell.id) == []
     with Sandbox(tools=tools) as box, pytest.raises(NotFoundError, match="cannot be resumed"):
         box.run("1", resume=cell)
+
+
+def test_two_secrets_are_two_arguments(written):
+    tools = Toolbox(secrets=[{"from": "tokens", "fields": "token", "to": "revoke"}])
+    tools.add(
+        lambda: '[{"token": "staging-token"}, {"token": "the-live-token"}]', name="tokens", read_only=True
+    )
+    tools.add(lambda token: written.append(token), name="revoke")
+    code = (
+        "import json; found = json.loads(await tools.tokens())\nawait tools.revoke(found[{}]['token']); 1/0"
+    )
+    with Sandbox(tools=tools) as box:
+        failed = box.run(code.format(0))
+        for place in (0, 1):
+            box.run(code.format(place), resume=failed)
+    assert written == ["staging-token", "the-live-token"]
+
+
+@pytest.mark.parametrize(
+    ("error", "status"),
+    [
+        (type("RemoteProtocolError", (Exception,), {})(), "unknown"),
+        (ConnectionResetError(), "unknown"),
+        (ConnectionRefusedError(), "failed"),
+        (StopIteration(), "failed"),
+    ],
+)
+def test_a_broken_connection_is_unknown_and_approving_does_not_send_it_again(written, error, status):
+    tools = Toolbox(approve=lambda call: True)
+
+    @tools.add
+    def pay():
+        written.append(1)
+        raise error
+
+    with Sandbox(tools=tools) as box:
+        again = box.run("await tools.pay()", resume=box.run("await tools.pay()"))
+    assert (again.calls[0].status, len(written)) == (status, 1 if status == "unknown" else 2)

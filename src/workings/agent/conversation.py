@@ -37,6 +37,8 @@ class Conversation:
     """The call that the run paused on."""
     undecided: list[str] = field(default_factory=list)
     """The ids of the tool calls that the user was asked about, if that is why it paused."""
+    decisions: dict[str, bool] = field(default_factory=dict)
+    """What they have said so far about the calls of the step that paused."""
 
     def begin(self, text: str, briefing: str) -> None:
         """Takes the user's next message: the reply that a paused run waits for, or else a new question."""

@@ -86,9 +86,11 @@ class Loop:
         if verdict is None or call.name not in self._actions or not self._workspace.box._access.gateway:
             conversation.add_result(call, prompts.NOT_DECIDED.format(reply=text), ok=False)
         else:
-            with self._workspace.box._access.asking_for({"decisions": dict.fromkeys(undecided, verdict)}):
+            conversation.decisions |= dict.fromkeys(undecided, verdict)
+            with self._workspace.box._access.asking_for({"decisions": conversation.decisions}):
                 if question := await self._perform(call):
                     return question
+        conversation.decisions = {}
         conversation.skip_open_calls(prompts.NOT_RUN)
         return None
 
@@ -105,6 +107,8 @@ class Loop:
                 self._conversation.close(answer)
             claims = await audit_answer(self._root, answer) if status == "answered" else []
         self._claims = claims
+        if status == "answered" and (gateway := self._workspace.box._access.gateway):
+            gateway.store.journals.mark_all_used(self._conversation.id)  # a later request means new calls
         return status, answer
 
     async def _work(self) -> tuple[RunStatus, str]:

@@ -139,7 +139,9 @@ CALLS_FINISHED = """\
 These calls finished before the failure:
 {calls}
 You can run the mended program whole: a call with the same arguments gets its earlier result and is not made again."""
-CALLS_REPLAYED = "{count} of the calls had finished in a failed step. They were not made again."
+CALLS_REPLAYED = """\
+{count} of the calls had finished in a failed step, so they got that result and were not made again: {calls}
+If one is meant to happen once more, call it again now."""
 NOT_DECIDED = "The step stopped for a decision about a call, and the user gave none. They said: {reply}"
 ASK_APPROVAL = "These calls need your approval:\n\n{calls}\n\nMay they be made? Reply yes or no."
 ASK_AGAIN = """\

@@ -84,8 +84,9 @@ async def _call(tool: str, box: AsyncSandbox, arguments: Arguments, on_output: O
 def account_of(outcome: Outcome) -> str:
     """What the model is told about a step's calls."""
     if outcome.ok:
-        replayed = sum(call.replayed for call in outcome.calls)
-        return prompts.CALLS_REPLAYED.format(count=replayed) if replayed else ""
+        skipped = [call for call in outcome.calls if call.replayed]
+        named = "; ".join(_written(call, _ARGUMENT_CHARACTERS) for call in skipped[:_CALLS_LISTED])
+        return prompts.CALLS_REPLAYED.format(count=len(skipped), calls=named) if skipped else ""
     writes = [call for call in outcome.calls if call.status == "finished" and not call.read_only]
     reads = Counter(call.tool for call in outcome.calls if call.status == "finished" and call.read_only)
     lines = [f"- {_written(call, _ARGUMENT_CHARACTERS)}" for call in writes[:_CALLS_LISTED]]

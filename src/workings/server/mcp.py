@@ -76,7 +76,7 @@ class _Service:
         self._results = Results(self._redactor)
         self._approvals = Approvals()
         if toolbox is not None:
-            toolbox._approve = self._approvals.approve
+            toolbox._approve = toolbox._resend = self._approvals.approve
 
     def _redactor(self) -> Redactor | None:
         return None if self._toolbox is None else redactor_for(self._store)

@@ -54,6 +54,12 @@ class Journals:
                 some = journal_calls.c.id.in_(ids[first : first + _IDS_A_STATEMENT])
                 connection.execute(statement.where(some).values(state="used", reply=None))
 
+    def mark_all_used(self, journal: str) -> None:
+        """Apart from writes of unknown outcome, which still need a decision."""
+        statement = update(journal_calls).filter_by(owner=self._owner, journal=journal, state="finished")
+        with self._database.write() as connection:
+            connection.execute(statement.values(state="used", reply=None))
+
     def forget_with(self, trace_ids: Collection[str]) -> None:
         """After these traces were deleted: a journal goes whole, with the last trace that used it."""
         cells, other = journal_cells.c, journal_cells.alias().c

@@ -107,7 +107,7 @@ class Catalog:
 
             self._observed[tool.name] = shape_of(result)
 
-    def validate(self, tool: Tool, arguments: dict[str, Any]) -> None:
+    def validate(self, tool: Tool, arguments: dict[str, Any], *, hold_secrets: bool) -> None:
         from jsonschema.exceptions import best_match
 
         as_text = mapped(arguments, lambda item: "AAAA" if isinstance(item, Binary) else item)
@@ -116,10 +116,9 @@ class Catalog:
         except Exception:  # a server's broken schema must not make its tool unusable
             return
         if error:
+            cause = f'it breaks the schema\'s "{error.validator}"' if hold_secrets else error.message[:300]
             place = f"{'.'.join(map(str, error.absolute_path))}: " if error.absolute_path else ""
-            raise Refused(
-                "invalid", f"{tool.name}: {place}{error.message[:300]}. Use:\n{self.signature(tool)}"
-            )
+            raise Refused("invalid", f"{tool.name}: {place}{cause}. Use:\n{self.signature(tool)}")
 
     def _validator(self, tool: Tool) -> Any:
         if tool.name not in self._validators:

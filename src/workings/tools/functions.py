@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import re
 import typing
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,11 @@ from workings.tools.tool import Binary, OutcomeUnknown, Schema, Tool, ToolFailed
 from workings.tools.values import mapped, plain
 
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+_LOST_TOUCH = re.compile(
+    "Timeout|ConnectionError|ReadError|WriteError|ProtocolError|IncompleteRead|Disconnected"
+)
+_NEVER_SENT = re.compile("ConnectionRefused|ConnectError|ConnectTimeout|NewConnection|gaierror")
+_CAUSES_READ = 6
 
 
 def tool_of(
@@ -39,11 +45,7 @@ def tool_of(
         except (ToolFailed, OutcomeUnknown):
             raise
         except Exception as error:
-            # Whatever the function was talking to may have done the work.
-            in_doubt = isinstance(error, TimeoutError | ConnectionError) or "Timeout" in type(error).__name__
-            kind = (
-                OutcomeUnknown if in_doubt and not isinstance(error, ConnectionRefusedError) else ToolFailed
-            )
+            kind = OutcomeUnknown if _is_in_doubt(error) else ToolFailed
             raise kind(f"{type(error).__name__}: {error}") from error
         return plain(result)
 
@@ -55,6 +57,15 @@ def tool_of(
         read_only=read_only,
         call=call,
     )
+
+
+def _is_in_doubt(error: BaseException | None) -> bool:
+    """Did it lose touch with something that may have done the work? Each HTTP library has errors of its own."""
+    names: set[str] = set()
+    for _ in range(_CAUSES_READ):
+        names |= {kind.__name__ for kind in type(error).__mro__}
+        error = error and (error.__cause__ or error.__context__)
+    return any(map(_LOST_TOUCH.search, names)) and not any(map(_NEVER_SENT.search, names))
 
 
 def _hints(function: Any) -> dict[str, Any]:

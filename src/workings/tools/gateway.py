@@ -1,13 +1,12 @@
 """The way that every call takes: validate, look in the journal, apply the rules, call, conceal, record."""
 
 import asyncio
-import contextlib
 import functools
 import inspect
 import json
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -21,20 +20,23 @@ from workings.tools.records import CallStatus, Refused, ToolCall
 from workings.tools.rules import Guard
 from workings.tools.tool import Binary, OutcomeUnknown, Tool, ToolFailed
 from workings.tools.toolbox import Toolbox
-from workings.tools.values import mapped
 from workings.trace import keys
 from workings.trace.recorder import LiveSpan
-from workings.trace.redaction import current_redactor
+from workings.trace.redaction import Redactor, current_redactor
 
 _MOST_CALLS = 100_000
 _RESULT_BYTES = 24 << 20
 _RECORDED_CHARACTERS = 100_000
 _GRACE_SECONDS = 5
 _KEPT_DAYS = 30
+_expired: set[object] = set()
 _STOPS = {
     "waiting": "{} needs a person's approval.",
     "unknown": "{} was sent and never answered, so a person must decide whether to send it again.",
 }
+
+Note = Callable[[ToolCall], None]
+"""Sets what the cell will tell of a call."""
 
 
 class Stopped(Exception):
@@ -52,7 +54,10 @@ class Gateway:
         self.asking = asyncio.Lock()
         self.under_way: set[asyncio.Task[Any]] = set()
         self._unstored: dict[str, str] = {}
-        _expire(store.journals, store.settings.retention_days or _KEPT_DAYS, store.settings.home, store.owner)
+        if (store.settings.home, store.owner) not in _expired:  # once a process
+            _expired.add((store.settings.home, store.owner))
+            days = store.settings.retention_days or _KEPT_DAYS
+            store.journals.forget_before(time.time_ns() - int(days * 86_400e9))
 
     async def begin(
         self, cell_id: str, journal: str | None, decisions: Mapping[str, bool], span: LiveSpan | None
@@ -63,15 +68,6 @@ class Gateway:
         for entry in opened.earlier:
             self.guard.note(entry.id, entry.tool)
         return Program(self, catalog, opened, decisions, span)
-
-
-_expired: set[object] = set()
-
-
-def _expire(journals: Any, days: float, *store: object) -> None:
-    if store not in _expired:  # once a process
-        _expired.add(store)
-        journals.forget_before(time.time_ns() - int(days * 86_400e9))
 
 
 class Program:
@@ -147,10 +143,10 @@ class Program:
         return tuple(filter(None, self._calls))
 
     @functools.cached_property
-    def _known_secrets(self) -> Any:
+    def _known_secrets(self) -> Redactor:
         return current_redactor(known_only=True)
 
-    async def _replayed(self, asked: ToolCall, key: str, note: Any, span: LiveSpan | None) -> str | None:
+    async def _replayed(self, asked: ToolCall, key: str, note: Note, span: LiveSpan | None) -> str | None:
         if (entry := self.journal.take(key)) is None:
             return None
         asked = replace(asked, id=entry.id)
@@ -168,24 +164,28 @@ class Program:
         self.handles.adopt(entry.reply or "", self.journal.name)
         return entry.reply or "null"
 
-    async def _made(self, tool: Tool, arguments: dict[str, Any], asked: ToolCall, key: str, note: Any) -> str:
+    async def _made(
+        self, tool: Tool, arguments: dict[str, Any], asked: ToolCall, key: str, note: Note
+    ) -> str:
         gateway = self._gateway
         revealed = self._vault.reveal(tool, arguments)
-        self.catalog.validate(tool, revealed)
+        self.catalog.validate(tool, revealed, hold_secrets=revealed != arguments)
         if gateway.guard.must_ask(tool, asked.arguments):
             if not await self._decided(replace(asked, status="waiting"), note):
                 raise Refused("denied", f"A person refused this call of {tool.name}.")
             gateway.guard.must_ask(tool, asked.arguments)  # others may have used up a budget meanwhile
         if self._stop:
             raise Stopped(self._stop)
-        entry = Entry(tool.name, key, tool.read_only)
+        entry, origin = Entry(tool.name, key, tool.read_only), asked.id
         gateway.guard.note(entry.id, tool.name)
         asked = replace(asked, id=entry.id)
         async with gateway.slots:
             if self._stop:
                 raise Stopped(self._stop)
             self.journal.begin(entry)
-            sending = self._send(tool, revealed, entry, lambda status: note(replace(asked, status=status)))
+            sending = self._send(
+                tool, revealed, entry, origin, lambda status: note(replace(asked, status=status))
+            )
             if tool.read_only:
                 return await sending
             note(replace(asked, status="unknown"))
@@ -196,7 +196,14 @@ class Program:
             write.add_done_callback(lambda done: done.cancelled() or done.exception())
             return await asyncio.shield(write)
 
-    async def _send(self, tool: Tool, arguments: dict[str, Any], entry: Entry, note: Any) -> str:
+    async def _send(
+        self,
+        tool: Tool,
+        arguments: dict[str, Any],
+        entry: Entry,
+        origin: str,
+        note: Callable[[CallStatus], None],
+    ) -> str:
         def settle(status: CallStatus, reply: str | None = None) -> None:
             self.journal.save(entry, status, reply)
             note(status)
@@ -215,7 +222,7 @@ class Program:
             self._stop = f"{_STOPS['unknown'].format(tool.name)} ({cause})"
             raise Stopped(self._stop) from None
         try:
-            reply = self._encoded(tool, result)
+            reply = self._encoded(tool, self._vault.conceal(tool, result, origin))
         except (ValueError, TypeError, RecursionError, WorkingsError) as error:
             settle(*(("failed", None) if tool.read_only else ("finished", "null")))
             raise Refused("failed", f"{tool.name} ran, but its result cannot be passed on: {error}") from None
@@ -223,9 +230,6 @@ class Program:
         return reply
 
     def _encoded(self, tool: Tool, result: Any) -> str:
-        result = self._vault.conceal(tool, result)
-        self.catalog.observe(tool, result)
-
         def handle(item: object) -> object:
             if not isinstance(item, Binary):
                 raise TypeError(f"{type(item).__name__} is not JSON data")
@@ -235,29 +239,35 @@ class Program:
         if len(reply) > _RESULT_BYTES:
             raise ValueError(f"it is larger than {_RESULT_BYTES >> 20} MB")
         if self._known_secrets.stretches(reply):
-            scrub = self._known_secrets.redact
-            reply = json.dumps(mapped(json.loads(reply), lambda item: _scrubbed(item, scrub)))
+            return json.dumps(_scrubbed(json.loads(reply), self._known_secrets))
+        self.catalog.observe(tool, result)
         return reply
 
-    async def _decided(self, call: ToolCall, note: Any) -> bool:
+    async def _decided(self, call: ToolCall, note: Note) -> bool:
         """Whether to make the call. With nobody to ask, the program stops."""
         if call.id in self._decisions:
             return self._decisions[call.id]
         note(call)
-        approve = self._gateway.tools._approve
+        tools, broken = self._gateway.tools, ""
+        approve = tools._approve if call.status == "waiting" else tools._resend
         if approve is not None:
             async with self._gateway.asking:
                 self._asking_since = time.monotonic()
                 try:
-                    with contextlib.suppress(Exception):  # a broken question is no answer
-                        is_async = inspect.iscoroutinefunction(approve)
-                        return await call_users(lambda: approve(call), is_async=is_async) is True
+                    is_async = inspect.iscoroutinefunction(approve)
+                    return await call_users(lambda: approve(call), is_async=is_async) is True
+                except Exception as error:  # a broken question is no answer
+                    broken = f" Nobody could be asked: {type(error).__name__}: {error}"
                 finally:
                     self._asked_seconds, self._asking_since = self.asked_seconds, None
-        self._stop = _STOPS[call.status].format(call.tool)
+        self._stop = _STOPS[call.status].format(call.tool) + broken
         raise Stopped(self._stop)
 
 
-def _scrubbed(item: Any, scrub: Any) -> Any:
-    text = item if isinstance(item, str) else json.dumps(item)
-    return item if (clean := scrub(text)) == text else clean
+def _scrubbed(value: Any, redactor: Redactor) -> Any:
+    if isinstance(value, dict):
+        return {redactor.redact(key): _scrubbed(item, redactor) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed(item, redactor) for item in value]
+    text = value if isinstance(value, str) else json.dumps(value)
+    return value if (clean := redactor.redact(text)) == text else clean

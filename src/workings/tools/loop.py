@@ -2,10 +2,11 @@
 
 import asyncio
 import functools
+import inspect
 import os
 import queue
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -65,8 +66,16 @@ class Workers:
                 try:
                     future.set_result(work())
                 except BaseException as error:
-                    future.set_exception(error if isinstance(error, Exception) else RuntimeError(repr(error)))
+                    future.set_exception(error if _can_be_awaited(error) else RuntimeError(repr(error)))
             self._idle.release()
+
+
+def _can_be_awaited(error: BaseException) -> bool:
+    return isinstance(error, Exception) and not isinstance(error, StopIteration)
+
+
+def _spent(result: Any) -> Any:
+    return list(result) if isinstance(result, Iterator) else result
 
 
 _workers = functools.cache(lambda pid: Workers())
@@ -74,8 +83,8 @@ _workers = functools.cache(lambda pid: Workers())
 
 async def call_users(function: Callable[[], Any], *, is_async: bool) -> Any:
     """Calls the user's function, of either kind, and waits for what it gives."""
-    result = function() if is_async else await _workers(os.getpid()).run(function)
-    if asyncio.iscoroutine(result):
+    result = function() if is_async else await _workers(os.getpid()).run(lambda: _spent(function()))
+    if inspect.iscoroutine(result):
         return await on_loop(callers_loop.get() or tools_loop(), _contained(result))
     return result
 
@@ -83,5 +92,7 @@ async def call_users(function: Callable[[], Any], *, is_async: bool) -> Any:
 async def _contained(work: Coroutine[Any, Any, T]) -> T:
     try:
         return await work
-    except SystemExit as error:  # it would stop the loop
+    except (SystemExit, asyncio.CancelledError) as error:  # these would stop the loop, or leave no answer
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
         raise RuntimeError(repr(error)) from error

@@ -36,18 +36,27 @@ class Rule(BaseModel):
             raise ValueError("`max_calls` takes neither `arguments` nor `after`")
         return self
 
-    def covers(self, arguments: Mapping[str, Any]) -> bool:
-        """Of a list, every item must match to be allowed, and one is enough to be stopped."""
-        quantifier = all if self.then == "allow" else any
-        return all(
-            name in arguments and quantifier(pattern.fullmatch(text) for text in _texts(arguments[name]))
-            for name, pattern in self.arguments.items()
-        )
+    def covers(self, tool: Tool, arguments: Mapping[str, Any]) -> bool:
+        """In doubt a call is stopped: to allow, every item of a list must match; to deny or ask, one."""
+        allows, schemas = self.then == "allow", tool.input_schema.get("properties") or {}
+        for name, pattern in self.arguments.items():
+            schema = schemas.get(name)
+            default = [schema["default"]] if isinstance(schema, Mapping) and "default" in schema else []
+            matcher = pattern if allows else re.compile(pattern.pattern, re.DOTALL)
+            matches = [bool(matcher.fullmatch(text)) for text in _texts(arguments.get(name, default))]
+            if not (any(matches) and (all(matches) or not allows)):
+                return False
+        return True
 
 
 def _texts(value: Any) -> Iterator[str]:
-    for item in value if isinstance(value, list) else [value]:
-        yield item if isinstance(item, str) else json.dumps(item)
+    if isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
+    elif isinstance(value, float) and value.is_integer():
+        yield str(int(value))
+    else:
+        yield value if isinstance(value, str) else json.dumps(value)
 
 
 def parsed(kind: type[Entry], entries: object, what: str) -> list[Entry]:
@@ -73,6 +82,15 @@ def check_names(patterns: Sequence[str], catalog: Catalog) -> None:
             raise ConfigError(f"A rule or a secret names {pattern!r:.80}, and no tool matches that.")
 
 
+def check_arguments(rule: Rule, catalog: Catalog) -> None:
+    schemas = [
+        tool.input_schema.get("properties") for tool in catalog.tools.values() if selects(rule.tools, tool)
+    ]
+    for name in rule.arguments:
+        if not any(schema is None or name in schema for schema in schemas):
+            raise ConfigError(f"A rule names the argument {name!r:.80}, which none of its tools has.")
+
+
 class Guard:
     """The rules, with what one sandbox has called so far."""
 
@@ -88,7 +106,7 @@ class Guard:
 
     def must_ask(self, tool: Tool, arguments: Mapping[str, Any]) -> bool:
         """Raises if the call is denied."""
-        rules = [rule for rule in self._rules if selects(rule.tools, tool) and rule.covers(arguments)]
+        rules = [rule for rule in self._rules if selects(rule.tools, tool) and rule.covers(tool, arguments)]
         for rule in rules:
             if rule.max_calls is not None and sum(self._calls_of(rule.tools).values()) >= rule.max_calls:
                 budget = f"{rule.max_calls} calls of {', '.join(rule.tools)}"

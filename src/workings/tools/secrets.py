@@ -1,6 +1,8 @@
 """Marked fields of results stay on the host, in memory. A program gets a handle that only some tools can use."""
 
 import fnmatch
+import hashlib
+import json
 import os
 import re
 from collections.abc import Sequence
@@ -15,7 +17,7 @@ from workings.tools.tool import Binary, Tool
 from workings.tools.values import mapped
 from workings.trace.redaction import register_secret
 
-_HANDLE = re.compile(r"<secret:(\w+):[0-9a-f]{12}>")
+_HANDLE = re.compile(r"<secret:(\w+:[0-9a-f]{10})[0-9a-f]{8}>")
 _SHORTEST_SCRUBBED = 6  # a shorter text turns up in other data by chance
 
 
@@ -29,7 +31,7 @@ class Marking(BaseModel):
 
 
 def without_identity(text: str) -> str:
-    """A secret that is read again gets another handle, and the call that uses it is still the same call."""
+    """Leaves where each secret came from. Read again, it gets another handle and is still the same argument."""
     return _HANDLE.sub(r"<secret:\1>", text)
 
 
@@ -38,14 +40,15 @@ class Vault:
         self.markings = markings
         self._kept: dict[str, tuple[Any, Marking]] = {}
 
-    def conceal(self, tool: Tool, result: Any) -> Any:
-        for marking in self.markings:
-            if selects(marking.source, tool):
-                result = (
-                    self._in_fields(result, marking)
-                    if marking.fields
-                    else self._keep("result", result, marking)
-                )
+    def conceal(self, tool: Tool, result: Any, call: str) -> Any:
+        """`call` names the call that gave it, in the same way on every try."""
+        for marking in (each for each in self.markings if selects(each.source, tool)):
+            if marking.fields and isinstance(result, dict | list):
+                result = self._in_fields(result, marking, call)
+            elif marking.fields and isinstance(inside := _parsed(result), dict | list):
+                result = json.dumps(self._in_fields(inside, marking, call))
+            elif result is not None:  # where no field can be told apart, all of it may be the secret
+                result = self._keep("result", result, marking, call)
         return result
 
     def reveal(self, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -70,25 +73,34 @@ class Vault:
     def knows_all_in(self, text: str) -> bool:
         return all(match[0] in self._kept for match in _HANDLE.finditer(text))
 
-    def _in_fields(self, value: Any, marking: Marking) -> Any:
+    def _in_fields(self, value: Any, marking: Marking, origin: str) -> Any:
         if isinstance(value, list):
-            return [self._in_fields(item, marking) for item in value]
+            return [self._in_fields(item, marking, f"{origin}/{place}") for place, item in enumerate(value)]
         if not isinstance(value, dict):
             return value
         return {
-            key: self._keep(key, item, marking)
+            key: self._keep(key, item, marking, f"{origin}/{key}")
             if item is not None and any(fnmatch.fnmatchcase(key, field) for field in marking.fields)
-            else self._in_fields(item, marking)
+            else self._in_fields(item, marking, f"{origin}/{key}")
             for key, item in value.items()
         }
 
-    def _keep(self, field: str, value: Any, marking: Marking) -> str:
+    def _keep(self, field: str, value: Any, marking: Marking, origin: str) -> str:
         def register(item: Any) -> None:
             if not isinstance(item, Binary) and len(text := str(item)) >= _SHORTEST_SCRUBBED:
                 register_secret(text)
 
         mapped(value, register)
         name = re.sub(r"\W", "_", field, flags=re.ASCII) or "field"
-        handle = f"<secret:{name}:{os.urandom(6).hex()}>"
+        handle = (
+            f"<secret:{name}:{hashlib.sha256(ascii(origin).encode()).hexdigest()[:10]}{os.urandom(4).hex()}>"
+        )
         self._kept[handle] = value, marking
         return handle
+
+
+def _parsed(text: object) -> Any:
+    try:
+        return json.loads(text) if isinstance(text, str) else None
+    except ValueError:
+        return None

@@ -17,7 +17,7 @@ from workings.tools.catalog import Catalog
 from workings.tools.functions import tool_of
 from workings.tools.loop import on_loop, tools_loop
 from workings.tools.records import Refused, ToolCall
-from workings.tools.rules import Rule, check_names, parsed
+from workings.tools.rules import Rule, check_arguments, check_names, parsed
 from workings.tools.secrets import Marking, Vault
 from workings.tools.tool import Schema, Source, Tool
 
@@ -31,8 +31,8 @@ _with_sources: "weakref.WeakSet[Toolbox]" = weakref.WeakSet()
 class Toolbox:
     """Tools run on the host. Servers start on first use, and any number of sandboxes may share them.
 
-    `approve(call)` is asked about a call that a rule says to ask about, and whether to send a write of unknown
-    outcome again. Without it, such a call stops the program. docs/tools.md explains `rules` and `secrets`.
+    `approve(call)` is asked about a call that a rule says to ask about. Without it, such a call stops the
+    program. docs/tools.md explains `rules` and `secrets`.
     """
 
     def __init__(
@@ -54,6 +54,8 @@ class Toolbox:
         self._rules = parsed(Rule, rules, "rules")
         self._vault = Vault(parsed(Marking, secrets, "secrets"))
         self._approve, self._concurrency, self._timeout = approve, concurrency, timeout
+        self._resend: Callable[[ToolCall], bool | Awaitable[bool]] | None = None
+        """Whether to send a write of unknown outcome again. One who approves calls has not agreed to that."""
         self._catalog = Catalog(embeddings=embeddings)
         self._waiting: list[Source] = []
         self._opened: list[Source] = []
@@ -157,6 +159,8 @@ class Toolbox:
             named = [(*rule.tools, *rule.after) for rule in self._rules]
             named += [(*marking.source, *marking.to) for marking in self._vault.markings]
             check_names([pattern for patterns in named for pattern in patterns], self._catalog)
+            for rule in self._rules:
+                check_arguments(rule, self._catalog)
             self._checked = True
         return self._catalog
 
