@@ -23,7 +23,7 @@ from workings.errors import ConfigError, InputError
 from workings.models import Model, resolve_model
 from workings.sandbox import AsyncSandbox, Sandbox, run_sync
 from workings.settings import Settings, load_settings
-from workings.store import open_store
+from workings.store import Store, open_store
 from workings.trace import keys
 from workings.trace.origin import Tags, tag_list
 from workings.trace.recorder import Recorder
@@ -54,6 +54,7 @@ class Agent:
         conversation: str | None = None,
         audit_feedback: bool = True,
         _settings: Settings | None = None,
+        _store: Store | None = None,
         _follow_ups: bool = True,
     ) -> None:
         for name, value, kind in (
@@ -64,7 +65,7 @@ class Agent:
         ):
             if value is not None and not isinstance(value, kind):
                 raise ConfigError(f"{name} cannot be {value!r:.80}: see the type of that argument.")
-        self._settings = _settings or load_settings()
+        self._settings = _settings or (_store.settings if _store else load_settings())
         self._wanted_model = model
         self._model: Model | None = None
         self._budget = budget or Budget()
@@ -72,7 +73,7 @@ class Agent:
         self._audit_feedback = audit_feedback
         self._has_follow_ups = _follow_ups
         self._busy = False
-        store = open_store(self._settings)
+        store = _store or open_store(self._settings)
         state = Conversation() if conversation is None else Conversation.load(store, conversation)
         if instructions is not None or conversation is None:
             state.instructions = self._settings.instructions if instructions is None else instructions

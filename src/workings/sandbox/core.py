@@ -31,6 +31,7 @@ from workings.trace.redaction import register_secret
 
 if TYPE_CHECKING:
     from workings.sandbox.network.proxy import Proxy
+    from workings.store import Store
     from workings.tools.toolbox import Toolbox
     from workings.trace.recorder import LiveSpan
 
@@ -57,6 +58,7 @@ class AsyncSandbox:
         tools: "Toolbox | None" = None,
         trace: bool = False,
         _title: str = "Sandbox",
+        _store: "Store | None" = None,
     ) -> None:
         settings = self._settings = load_settings(isolation=isolation, python=python, packages=packages)
         self.id = os.urandom(8).hex()
@@ -69,14 +71,14 @@ class AsyncSandbox:
         self._reopened = workspace is not None
         weakref.finalize(self, _close_forgotten, self._life, os.getpid()).atexit = False
         self._one_cell_at_a_time = asyncio.Lock()
-        self._access = ToolAccess(settings, tools)
+        self._access = ToolAccess(settings, tools, _store)
         self._root: LiveSpan | None = None
         self._failure: str | None = None
         """Why its own trace is to end as an error, though nothing was raised."""
         if trace:
             from workings.store import open_store
 
-            self._root = Recorder(open_store(settings)).start(
+            self._root = Recorder(_store or open_store(settings)).start(
                 "sandbox", "sandbox", {keys.INPUT: _title}, parent=current_span()
             )
 

@@ -12,6 +12,7 @@ from workings.sandbox.core import AsyncSandbox
 from workings.sandbox.network.policy import Service
 
 if TYPE_CHECKING:
+    from workings.store import Store
     from workings.tools.toolbox import Toolbox
 
 P = ParamSpec("P")
@@ -38,6 +39,7 @@ class SandboxOptions(TypedDict, total=False):
     tools: "Toolbox | None"
     trace: bool
     _title: str
+    _store: "Store | None"
 
 
 class Sandbox:

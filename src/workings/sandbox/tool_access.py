@@ -19,6 +19,7 @@ from workings.tools.records import Refused, ToolCall
 from workings.trace.recorder import current_span
 
 if TYPE_CHECKING:
+    from workings.store import Store
     from workings.tools.gateway import Gateway, Program
     from workings.tools.toolbox import Toolbox
 
@@ -36,7 +37,8 @@ _asked: ContextVar[Resuming | None] = ContextVar("workings_resuming", default=No
 
 
 class ToolAccess:
-    def __init__(self, settings: Settings, tools: "Toolbox | None") -> None:
+    def __init__(self, settings: Settings, tools: "Toolbox | None", store: "Store | None") -> None:
+        self._store = store
         self.gateway: Gateway | None = None
         self.conversation: str | None = None
         """While an agent works: its journal, which carries a failed cell's calls over to the next."""
@@ -53,7 +55,7 @@ class ToolAccess:
             raise ConfigError(f"tools must be a Toolbox, not {tools!r:.80}.")
         if self.gateway and self.gateway.tools is not tools:
             raise ConfigError("This sandbox already has other tools.")
-        self.gateway = self.gateway or Gateway(tools, open_store(self._settings))
+        self.gateway = self.gateway or Gateway(tools, self._store or open_store(self._settings))
 
     @contextlib.contextmanager
     def asking_for(self, resuming: Resuming) -> Iterator[None]:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from workings.store.evaluations import Evaluations
     from workings.store.grades import Grades
     from workings.store.journals import Journals
+    from workings.store.resources import Resources
     from workings.store.retention import Retention
     from workings.store.sql import Queries
     from workings.store.tasks import Tasks
@@ -37,6 +38,7 @@ class Store:
     evaluations: "Evaluations"
     journals: "Journals"
     tasks: "Tasks"
+    resources: "Resources"
     queries: "Queries"
     deletion: "Deletion"
     retention: "Retention"
@@ -52,6 +54,7 @@ def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
     from workings.store.evaluations import Evaluations
     from workings.store.grades import Grades
     from workings.store.journals import Journals
+    from workings.store.resources import Resources
     from workings.store.retention import Retention
     from workings.store.sql import Queries
     from workings.store.tasks import Tasks
@@ -78,6 +81,7 @@ def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
         Evaluations(database, owner),
         Journals(*shared),
         Tasks(database, owner),
+        Resources(*shared),
         Queries(database, traces, owner),
         Deletion(*shared),
         retention,

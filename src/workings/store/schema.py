@@ -244,3 +244,16 @@ dataset_tasks = Table(
     Column("position", Integer, nullable=False),
     Column("task", Text, nullable=False),  # JSON, in the keys of a YAML task
 )
+
+# What the server keeps for its clients: files, containers, responses, and under an owner of its own, the keys.
+resources = Table(
+    "resources",
+    metadata,
+    *_key("kind", "id"),
+    Column("parent", Text, nullable=False),
+    Column("created_ns", BigInteger, nullable=False),
+    Column("trace_id", Text),  # it is deleted with this trace
+    Column("data", Text, nullable=False),
+    Index("resources_by_time", "owner", "kind", "parent", "created_ns", "id"),
+    Index("resources_by_trace", "owner", "trace_id"),
+)

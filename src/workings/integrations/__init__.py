@@ -1,0 +1,1 @@
+"""Adapters that give agent frameworks a sandbox."""

@@ -1,0 +1,67 @@
+"""All the APIs on one port."""
+
+import contextlib
+from collections.abc import AsyncIterator
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from workings.errors import WorkingsError
+from workings.server import api, e2b, openai
+from workings.server.config import Config
+from workings.server.failures import Failure, failure_of, response_for
+from workings.server.guard import Guard
+from workings.server.metrics import Metrics
+from workings.server.state import Mine, State
+from workings.trace.origin import package_version
+
+
+def create_app(config: Config) -> FastAPI:
+    state = State(config)
+
+    @contextlib.asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        yield
+        await state.drain()
+
+    app = FastAPI(
+        title="workings",
+        version=package_version(),
+        lifespan=lifespan,
+        openapi_url="/api/openapi.json",
+        docs_url=None,  # these two load scripts from elsewhere
+        redoc_url=None,
+        redirect_slashes=False,
+    )
+    app.state.shared = state
+    for router in (api.router, openai.router, e2b.router):
+        app.include_router(router)
+
+    @app.get("/health", include_in_schema=False)
+    async def health() -> dict[str, str]:
+        """E2B's SDK asks this of a sandbox too. For one that has ended, the guard has answered."""
+        return {"status": "ok"}
+
+    @app.get("/metrics", include_in_schema=False)
+    async def metrics(store: Mine) -> Response:
+        return Response(state.part(Metrics).text(), media_type=CONTENT_TYPE_LATEST)
+
+    for kind in (Failure, WorkingsError, HTTPException, RequestValidationError, ClientDisconnect):
+        app.add_exception_handler(kind, _refuse)
+    app.add_middleware(Guard, state=state)
+    return app
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        param = ".".join(map(str, first["loc"][1:]))[:200] or None
+        error = Failure(400, f"{param or 'The body'}: {first['msg']}.", param=param)
+    elif isinstance(error, HTTPException):
+        error = Failure(error.status_code, f"{error.detail}: {request.method} {request.scope['path']:.200}")
+    elif isinstance(error, ClientDisconnect):
+        error = Failure(400, "The request was broken off.")
+    return response_for(request.scope["path"], failure_of(error))

@@ -1,0 +1,30 @@
+"""What a server was started with."""
+
+from dataclasses import dataclass, field
+
+from workings.agent import Budget
+from workings.models import Model
+from workings.sandbox.sync import SandboxOptions
+from workings.settings import Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    settings: Settings
+    key: str | None = field(default=None, repr=False)
+    """A key that is not stored, and that sees what the command line sees."""
+    hosts: tuple[str, ...] = ()
+    """Names that clients may use for it, besides loopback's."""
+    model: str | Model | None = None
+    """For a request that names none of `models`."""
+    models: tuple[str, ...] = ()
+    """Those that a request may choose. A client never names a path or a URL of its own."""
+    budget: Budget = field(default_factory=Budget)
+    sandbox: SandboxOptions = field(default_factory=SandboxOptions)
+    upload_mb: int = 512
+    json_mb: int = 16
+    nesting: int = 64
+    requests_a_minute: int = 6000
+    sandboxes: int = 32
+    """This and the rate are for each key."""
+    drain_seconds: float = 30

@@ -1,0 +1,60 @@
+"""Errors as each API's clients expect them."""
+
+from collections.abc import Mapping
+
+from starlette.responses import JSONResponse
+
+from workings import errors
+
+_STATUSES: tuple[tuple[type[errors.WorkingsError], int], ...] = (
+    (errors.NotFoundError, 404),
+    (errors.LimitError, 413),
+    (errors.InputError, 400),
+    (errors.CapacityError, 429),
+    (errors.ModelError, 502),
+    (errors.IsolationError, 503),
+    (errors.SandboxError, 409),
+    (errors.StoreError, 503),
+    (errors.ConfigError, 400),
+)
+_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+
+
+class Failure(Exception):
+    """Ends a request with this status. A `WorkingsError` does too, with the status of its kind."""
+
+    def __init__(
+        self,
+        status: int,
+        message: str,
+        *,
+        code: str | None = None,
+        param: str | None = None,
+        wait: int | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.status, self.code, self.param, self.wait = status, code, param, wait
+
+
+def failure_of(error: Exception) -> Failure:
+    if isinstance(error, Failure):
+        return error
+    status = next((status for kind, status in _STATUSES if isinstance(error, kind)), None)
+    return (
+        Failure(status, str(error)) if status else Failure(500, "The server failed. Its log has the cause.")
+    )
+
+
+def response_for(path: str, failure: Failure) -> JSONResponse:
+    message = str(failure).encode(errors="replace").decode()
+    # Without this, OpenAI's SDK sends a request again after a 409 or a 500.
+    headers = {"x-should-retry": str(failure.status == 429).lower()}
+    headers |= {"retry-after": str(failure.wait or 1)} if failure.status == 429 else {}
+    headers |= {"www-authenticate": "Bearer"} if failure.status == 401 else {}
+    body: Mapping[str, object] = {"code": failure.code or failure.status, "message": message}
+    if path.startswith(("/v1/", "/api/")):
+        kind = _TYPES.get(
+            failure.status, "server_error" if failure.status >= 500 else "invalid_request_error"
+        )
+        body = {"error": {"message": message, "type": kind, "param": failure.param, "code": failure.code}}
+    return JSONResponse(body, failure.status, headers)

@@ -1,0 +1,152 @@
+"""What every request passes before a route sees it: Host, Origin, key, rate, size and nesting."""
+
+import logging
+import math
+import re
+import time
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from workings.server.failures import Failure, failure_of, response_for
+from workings.server.metrics import Metrics
+from workings.server.state import State
+
+log = logging.getLogger(__name__)
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_OPEN = ("/health", "/api/docs", "/api/openapi.json")
+_UPLOAD_ROUTES = re.compile(r"/v1/(?:containers/[^/]+/)?files|/files")
+_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_SAFE_HEADERS = {
+    "x-content-type-options": "nosniff",
+    "content-security-policy": "default-src 'none'; frame-ancestors 'none'; sandbox",
+    "referrer-policy": "no-referrer",
+    "cache-control": "no-store",
+}
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, state: State) -> None:
+        self._app, self._state, self._config = app, state, state.config
+        self._metrics = state.part(Metrics)
+        self._hosts = {name.lower() for name in (*_LOOPBACK, *state.config.hosts)}
+        self._allowance: dict[str, tuple[float, float]] = {}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        started, status = time.monotonic(), 0
+        too_large: list[Failure] = []
+
+        async def sending(message: Message) -> None:
+            nonlocal status
+            if too_large and not status:  # a parser may have made another error of it
+                raise too_large.pop()
+            if message["type"] == "http.response.start":
+                status, headers = message["status"], MutableHeaders(scope=message)
+                for name, value in _SAFE_HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        try:
+            headers = Headers(scope=scope)
+            self._admit(scope, headers)
+            await self._app(scope, await self._limited(scope, headers, receive, too_large), sending)
+        except Exception as error:
+            failure = too_large.pop() if too_large else failure_of(error)
+            if failure.status == 500:
+                log.exception("%s %a failed", scope["method"], scope["path"])
+            if status:
+                raise
+            await response_for(scope["path"], failure)(scope, receive, sending)
+        finally:
+            self._metrics.observe(scope, status, time.monotonic() - started)
+
+    def _admit(self, scope: Scope, headers: Headers) -> None:
+        host = headers.get("host", "")
+        # A page can point a name of its own at loopback, and a browser then calls it the same origin.
+        if _hostname(f"//{host}") not in self._hosts:
+            raise Failure(
+                403, f"This server does not answer to {host!r:.100}. Start it with --allow-host NAME."
+            )
+        if (origin := headers.get("origin")) is not None and origin.partition("://")[
+            2
+        ].lower() != host.lower():
+            raise Failure(403, "Requests from pages of another origin are refused.")
+        if self._state.draining:
+            raise Failure(503, "The server is shutting down.")
+        scheme, _, bearer = headers.get("authorization", "").partition(" ")
+        key = headers.get("x-api-key") or (bearer.strip() if scheme.lower() == "bearer" else "")
+        owner = scope["workings.owner"] = self._state.keys.owner_of(key) if key else None
+        by_token = self._state.sandbox_tokens.get(headers.get("x-access-token", ""))
+        if caller := owner or by_token:
+            self._count(caller)
+        elif "e2b-sandbox-id" in headers and "x-access-token" in headers:
+            raise Failure(502, "The sandbox was not found. It has ended, or this token is not its own.")
+        elif scope["path"] not in _OPEN:
+            raise Failure(401, "The API key is missing or wrong.", code="invalid_api_key")
+
+    def _count(self, owner: str) -> None:
+        """A token bucket that holds one minute's requests."""
+        most, now = self._config.requests_a_minute, time.monotonic()
+        left, then = self._allowance.get(owner, (most, now))
+        left = min(most, left + (now - then) * most / 60)
+        self._allowance[owner] = (left - 1 if left >= 1 else left, now)
+        if left < 1:
+            message = f"This key is past its limit of {most:,} requests a minute."
+            raise Failure(429, message, code="rate_limit_exceeded", wait=math.ceil((1 - left) * 60 / most))
+
+    async def _limited(
+        self, scope: Scope, headers: Headers, receive: Receive, too_large: list[Failure]
+    ) -> Receive:
+        is_json = "json" in headers.get("content-type", "json")
+        is_upload = not is_json and _UPLOAD_ROUTES.fullmatch(scope["path"])
+        most_mb = self._config.upload_mb if is_upload else self._config.json_mb
+        refusal = Failure(413, f"The request is larger than the limit of {most_mb:,} MB.", code="too_large")
+        if (stated := headers.get("content-length", "")).isdecimal() and int(stated) > most_mb << 20:
+            raise refusal
+        size = 0
+
+        async def counting() -> Message:
+            nonlocal size
+            message = await receive()
+            if (size := size + len(message.get("body", b""))) > most_mb << 20:
+                too_large[:] = [refusal]
+                raise refusal
+            return message
+
+        if not is_json or "content-encoding" in headers or scope["method"] in ("GET", "HEAD"):
+            return counting
+        read = [await counting()]
+        while read[-1].get("more_body"):
+            read.append(await counting())
+        if _is_deeper(b"".join(message.get("body", b"") for message in read), self._config.nesting):
+            raise Failure(413, f"The JSON is nested more than {self._config.nesting} deep.", code="too_deep")
+        read.reverse()
+
+        async def replaying() -> Message:
+            return read.pop() if read else await receive()
+
+        return replaying
+
+
+def _hostname(url: str) -> str | None:
+    try:
+        return urlsplit(url).hostname
+    except ValueError:
+        return None
+
+
+def _is_deeper(body: bytes, most: int) -> bool:
+    if body.count(b"[") + body.count(b"{") <= most:
+        return False
+    depth = 0
+    for bracket in _STRING.sub(b"", body).translate(None, _NOT_BRACKETS):
+        depth += 1 if bracket in b"[{" else -1
+        if depth > most:
+            return True
+    return False

@@ -1,0 +1,68 @@
+"""API keys. Only their hashes are stored, and each key's name is the owner of all that it makes."""
+
+import hashlib
+import hmac
+import re
+import secrets
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from workings.errors import InputError, NotFoundError
+from workings.settings import Settings
+from workings.store import open_store
+from workings.trace.redaction import register_secret
+
+LOCAL = "local"
+"""The owner of what the command line makes."""
+
+_KEEPER = "(keys)"  # no key can have this name
+_NAME = re.compile(r"\w[\w.@-]{0,63}")
+_SHORTEST = 8
+
+
+class Keys:
+    def __init__(self, settings: Settings, unstored: str | None = None) -> None:
+        if unstored is not None and len(unstored) < _SHORTEST:
+            raise InputError(f"WORKINGS_API_KEY must have {_SHORTEST} characters or more.")
+        if unstored:
+            register_secret(unstored)
+        self._unstored = unstored and _hashed(unstored)
+        self._stored = open_store(settings, _KEEPER).resources
+
+    def add(self, name: str) -> str:
+        """Gives the key, which cannot be seen again. Keys of one name share their data."""
+        if not _NAME.fullmatch(name):
+            raise InputError(f"A key's name is up to 64 letters, digits and . @ - _, not {name!r:.80}.")
+        key = new_key()
+        self._stored.put("key", _hashed(key), {"name": name, "created": int(time.time()), "id": _hashed(key)})
+        return key
+
+    def list(self) -> Sequence[dict[str, Any]]:
+        return self._stored.list("key", oldest_first=True)
+
+    def revoke(self, name: str) -> int:
+        named = [key for key in self.list() if name in (key["name"], key["id"][:12])]
+        if not named:
+            raise NotFoundError(f"There is no key named {name!r:.80}.")
+        for key in named:
+            self._stored.delete("key", key["id"])
+        return len(named)
+
+    def owner_of(self, key: str) -> str | None:
+        if self._unstored and hmac.compare_digest(self._unstored, _hashed(key)):
+            return LOCAL
+        try:
+            return str(self._stored.get("key", _hashed(key))["name"])
+        except NotFoundError:
+            return None
+
+
+def new_key() -> str:
+    """In the form of E2B's, since its SDK checks that. OpenAI's takes any."""
+    return f"e2b_{secrets.token_hex(20)}"
+
+
+def _hashed(key: str) -> str:
+    """A key is random and long, so a slow hash would add nothing."""
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()

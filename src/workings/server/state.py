@@ -1,0 +1,118 @@
+"""What all routes share, and how one gets its caller's view of it."""
+
+import asyncio
+import contextlib
+import functools
+from collections import Counter
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Annotated, Any, TypeVar, Unpack
+
+from fastapi import Depends, Request
+
+from workings.agent.agent import in_daemon_thread
+from workings.models import Model, resolve_model
+from workings.sandbox import AsyncSandbox
+from workings.sandbox.sync import SandboxOptions
+from workings.server.config import Config
+from workings.server.failures import Failure
+from workings.server.keys import Keys
+from workings.store import Store, open_store
+
+T = TypeVar("T")
+
+
+class State:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.keys = Keys(config.settings, config.key)
+        self.draining = False
+        self.sandbox_tokens: dict[str, str] = {}
+        """The owner of each `X-Access-Token`. One is good only for the routes of its sandbox, which check it."""
+        self.store_of = functools.lru_cache(maxsize=1024)(functools.partial(open_store, config.settings))
+        self._boxes: dict[AsyncSandbox, str] = {}
+        self._live: Counter[str] = Counter()
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._parts: dict[object, Any] = {}
+        self._closers: list[Callable[[], Awaitable[None]]] = []
+        self._models: dict[str | None, asyncio.Future[Model]] = {}
+
+    @property
+    def live_sandboxes(self) -> int:
+        return len(self._boxes)
+
+    def part(self, kind: Callable[["State"], T]) -> T:
+        """The one `kind(state)` of this server, for an API's live objects. Its `close()` is awaited at the end."""
+        if kind not in self._parts:
+            self._parts[kind] = made = kind(self)
+            self._closers += [made.close] if hasattr(made, "close") else []
+        found: T = self._parts[kind]
+        return found
+
+    async def open_sandbox(self, store: Store, **options: Unpack[SandboxOptions]) -> AsyncSandbox:
+        """A started one that counts against its owner's limit until `close_sandbox`. Past the limit: 429."""
+        if self._live[store.owner] >= self.config.sandboxes:
+            message = (
+                f"This key has {self.config.sandboxes} live sandboxes, which is the limit. Close one first."
+            )
+            raise Failure(429, message, code="too_many_sandboxes")
+        box = AsyncSandbox(**self.config.sandbox | options | SandboxOptions(_store=store))
+        self._boxes[box] = store.owner
+        self._live[store.owner] += 1
+        try:
+            await box.start()
+        except BaseException:
+            await self.close_sandbox(box)
+            raise
+        return box
+
+    async def close_sandbox(self, box: AsyncSandbox) -> None:
+        if (owner := self._boxes.pop(box, None)) is not None:
+            self._live[owner] -= 1
+            await box.close()
+
+    async def model(self, name: str | None) -> Model:
+        """The one of that name if the server offers it, and else its default. Each is loaded once."""
+        name = name if name in self.config.models else None
+        if name not in self._models:
+            wanted = name or self.config.model
+            self._models[name] = in_daemon_thread(lambda: resolve_model(wanted, self.config.settings))
+        try:
+            return await asyncio.shield(self._models[name])
+        except Exception:
+            self._models.pop(name, None)
+            raise
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Work that outlives its request. A shutdown waits for it, and cancels it once its time is up."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def drain(self) -> None:
+        self.draining = True
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=self.config.drain_seconds)
+        for task in (late := [*self._tasks]):
+            task.cancel()
+        await asyncio.gather(*late, return_exceptions=True)
+        for close in self._closers:
+            with contextlib.suppress(Exception):
+                await close()
+        await asyncio.gather(*map(self.close_sandbox, [*self._boxes]), return_exceptions=True)
+
+
+async def _state(request: Request) -> State:
+    state: State = request.app.state.shared
+    return state
+
+
+async def _store(request: Request) -> Store:
+    if (owner := request.scope.get("workings.owner")) is None:
+        raise Failure(401, "This needs an API key.", code="invalid_api_key")
+    return (await _state(request)).store_of(owner)
+
+
+Shared = Annotated[State, Depends(_state)]
+Mine = Annotated[Store, Depends(_store)]
+"""The store as the request's key sees it."""

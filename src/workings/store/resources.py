@@ -1,0 +1,87 @@
+"""JSON records by kind and id, for the server. Each may hold blobs."""
+
+import json
+import time
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import delete, select, tuple_
+
+from workings.errors import NotFoundError
+from workings.store.blobs import Blobs
+from workings.store.database import Database, plain
+from workings.store.schema import resources
+
+Data = dict[str, Any]
+
+
+class Resources:
+    def __init__(self, database: Database, blobs: Blobs, owner: str) -> None:
+        self._database, self._blobs, self._owner = database, blobs, owner
+
+    def put(
+        self,
+        kind: str,
+        resource_id: str,
+        data: Mapping[str, Any],
+        *,
+        parent: str = "",
+        blobs: Collection[str] | None = None,
+        trace_id: str | None = None,
+    ) -> None:
+        """Stores or replaces it. `blobs`, if given, are all that it now needs. With `trace_id`, it goes with that trace."""
+        row = self._key(kind, resource_id) | {"parent": plain(parent), "created_ns": time.time_ns()}
+        with self._database.write() as connection:
+            statement = self._database.upsert(resources, ("data", "trace_id"))
+            connection.execute(statement, row | {"data": json.dumps(data), "trace_id": trace_id})
+            if blobs is not None:
+                if blobs:
+                    self._blobs.hold(self.holder(kind, resource_id), blobs)
+                self._blobs.release(self.holder(kind, resource_id), but=blobs)
+
+    def get(self, kind: str, resource_id: str) -> Data:
+        with self._database.read() as connection:
+            data = connection.scalar(select(resources.c.data).filter_by(**self._key(kind, resource_id)))
+        if data is None:
+            raise NotFoundError(f"There is no {kind} {resource_id!r:.80}.")
+        found: Data = json.loads(data)
+        return found
+
+    def list(
+        self,
+        kind: str,
+        *,
+        parent: str = "",
+        after: str | None = None,
+        limit: int | None = None,
+        oldest_first: bool = False,
+    ) -> Sequence[Data]:
+        """`after` is the last id of the page before."""
+        place = (resources.c.created_ns, resources.c.id)
+        query = select(resources.c.data).filter_by(owner=self._owner, kind=kind, parent=plain(parent))
+        with self._database.read() as connection:
+            if after is not None:
+                if (
+                    last := connection.execute(select(*place).filter_by(**self._key(kind, after))).first()
+                ) is None:
+                    raise NotFoundError(f"There is no {kind} {after!r:.80} to go on from.")
+                query = query.where(
+                    tuple_(*place) > tuple(last) if oldest_first else tuple_(*place) < tuple(last)
+                )
+            order = place if oldest_first else tuple(column.desc() for column in place)
+            return [json.loads(data) for data in connection.scalars(query.order_by(*order).limit(limit))]
+
+    def delete(self, kind: str, resource_id: str) -> None:
+        with self._database.write() as connection:
+            if not connection.execute(delete(resources).filter_by(**self._key(kind, resource_id))).rowcount:
+                raise NotFoundError(f"There is no {kind} {resource_id!r:.80}.")
+            self._blobs.release(self.holder(kind, resource_id))
+        self._blobs.collect()
+
+    @staticmethod
+    def holder(kind: str, resource_id: str) -> str:
+        """Its name for `blobs.keep`."""
+        return f"{kind}:{plain(resource_id)}"
+
+    def _key(self, kind: str, resource_id: str) -> dict[str, Any]:
+        return {"owner": self._owner, "kind": kind, "id": plain(resource_id)}

@@ -1,0 +1,38 @@
+"""A real server on loopback, in this process, so that it shares the warm sandbox template."""
+
+import contextlib
+import socket
+import threading
+import time
+from types import SimpleNamespace
+
+import uvicorn
+
+from workings.server.app import create_app
+from workings.server.config import Config
+from workings.server.keys import new_key
+from workings.settings import load_settings
+
+
+@contextlib.contextmanager
+def serving(**options):
+    """Gives `url`, `key` (the owner `local`), `other_key` (a second owner) and `state`."""
+    app = create_app(Config(**{"settings": load_settings(), "key": new_key(), "drain_seconds": 2} | options))
+    state = app.state.shared
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        server = uvicorn.Server(
+            uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=2)
+        )
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        while not server.started and thread.is_alive():
+            time.sleep(0.01)
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        try:
+            yield SimpleNamespace(
+                url=url, key=state.config.key, other_key=state.keys.add("other"), state=state
+            )
+        finally:
+            server.should_exit = True
+            thread.join(30)
