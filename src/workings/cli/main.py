@@ -22,6 +22,7 @@ from workings.cli import (
     mcp,
     replay,
     review,
+    serve,
     sql,
     tasks,
     traces,
@@ -56,6 +57,8 @@ app.command()(sql.sql)
 app.command()(delete.delete)
 app.command()(workspaces.workspaces)
 app.command()(mcp.mcp)
+app.command()(serve.serve)
+app.add_typer(serve.keys, name="keys")
 app.command()(doctor.doctor)
 
 

@@ -1,0 +1,122 @@
+"""`workings serve` and `workings keys`."""
+
+import os
+import sys
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from workings.cli.options import BudgetFlags, JailFlags, grouped
+from workings.cli.output import JsonFlag, counted, print_json
+from workings.errors import ConfigError
+
+keys = typer.Typer(help="Make, list and revoke the server's API keys.", no_args_is_help=True)
+
+
+@dataclass(frozen=True)
+class ServerLimits:
+    json_mb: Annotated[int, typer.Option(min=1, help="The largest request that is no upload.")] = 16
+    requests_a_minute: Annotated[
+        int, typer.Option("--rate", min=1, help="Requests a minute, for each key.")
+    ] = 6000
+    sandboxes: Annotated[int, typer.Option(min=1, help="Live sandboxes, for each key.")] = 32
+    drain_seconds: Annotated[float, typer.Option(min=0, help="How long a shutdown waits for work.")] = 30
+
+
+@grouped
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")] = 8000,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A name that clients use for it. Repeat it for more."),
+    ] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(help="As for ask. Repeat it to offer more; the first is the default.")
+    ] = None,
+    local_only: Annotated[bool, typer.Option("--local-only", help="Refuse hosted models.")] = False,
+    *,
+    limits: ServerLimits,
+    budget: BudgetFlags,
+    sandbox: JailFlags,
+) -> None:
+    """Serve OpenAI's and E2B's APIs, OTLP and our own, on one port."""
+    from workings.models.resolve import parse_model
+    from workings.settings import load_settings
+
+    try:
+        from workings.server.running import run
+    except ImportError as error:
+        raise ConfigError(f"This needs the `server` extra of workings ({error}).") from error
+    from workings.server.config import Config
+    from workings.server.keys import LOCAL, Keys
+
+    settings = load_settings(local_only=local_only or None, isolation=sandbox.isolation)
+    for name in model or ():
+        parse_model(name, settings)
+    if sandbox.tools is not None:
+        raise ConfigError("The server takes no --tools, since every key would share them. Use workings mcp.")
+    config = Config(
+        settings=settings,
+        key=os.environ.get("WORKINGS_API_KEY", "").strip() or None,
+        hosts=(host, *(allow_host or ())),
+        model=model[0] if model else None,
+        models=tuple(model or ()),
+        budget=budget.budget(),
+        sandbox=sandbox.options(),
+        upload_mb=sandbox.limits().upload_mb,
+        **vars(limits),
+    )
+
+    def announce(url: str) -> None:
+        stored = Keys(settings)
+        if config.key is None and not stored.list():
+            print(f"Your API key, which is shown only now: {stored.add(LOCAL)}", flush=True)
+        elif config.key is None:
+            print(f"If you have lost your key, make another: workings keys add {LOCAL}", file=sys.stderr)
+        print(
+            f"Serving on {url}. OpenAI's base URL is {url}/v1; the routes are at {url}/api/docs", flush=True
+        )
+
+    run(config, host, port, announce)
+
+
+@keys.command()
+def add(
+    name: Annotated[str, typer.Argument(help="Its owner. `local` shares the command line's data.")],
+) -> None:
+    """Make a key, and print it this once."""
+    from workings.server.keys import Keys
+    from workings.settings import load_settings
+
+    print(Keys(load_settings()).add(name))
+
+
+@keys.command("list")
+def list_keys(as_json: JsonFlag = False) -> None:
+    """List the stored keys."""
+    from workings.server.keys import Keys
+    from workings.settings import load_settings
+
+    stored = Keys(load_settings()).list()
+    for key in stored:
+        made = datetime.fromtimestamp(key["created"]).astimezone()
+        if as_json:
+            print_json({"id": key["id"][:12], "name": key["name"], "created": made.isoformat()})
+        else:
+            print(f"{key['id'][:12]}  {made:%Y-%m-%d %H:%M}  {key['name']}")
+    if not stored:
+        print("There are no stored keys. Make one with: workings keys add NAME", file=sys.stderr)
+
+
+@keys.command()
+def revoke(
+    name: Annotated[str, typer.Argument(help="A key's id, or an owner's name for all of theirs.")],
+) -> None:
+    """Stop a key from working, at once. Its data stays."""
+    from workings.server.keys import Keys
+    from workings.settings import load_settings
+
+    print(f"Revoked {counted(Keys(load_settings()).revoke(name), 'key')}.")

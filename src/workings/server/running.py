@@ -1,0 +1,51 @@
+"""Listens, and serves until a signal comes. Then requests and runs get their time to end."""
+
+import contextlib
+import ipaddress
+import math
+import signal
+import socket
+import sys
+from collections.abc import Callable
+
+import uvicorn
+
+from workings.errors import ConfigError
+from workings.server.app import create_app
+from workings.server.config import Config
+
+_BACKLOG = 2048
+_KEEP_ALIVE_SECONDS = 75  # longer than a client keeps a connection, or it could reuse one as we close it
+
+
+def run(config: Config, host: str, port: int, announce: Callable[[str], None]) -> None:
+    app = create_app(config)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    except OSError as error:
+        raise ConfigError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    address, port = listener.getsockname()[:2]
+    if not ipaddress.ip_address(address).is_loopback:
+        print(
+            "Warning: other machines can reach this, and it has no TLS. Put a proxy in front.",
+            file=sys.stderr,
+        )
+    options = uvicorn.Config(
+        app,
+        ws="none",
+        log_level="warning",
+        server_header=False,
+        proxy_headers=False,
+        backlog=_BACKLOG,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=math.ceil(config.drain_seconds),
+    )
+    # Uvicorn raises the signal again when it is done, which would skip the sandboxes' clean-up at exit.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with listener, contextlib.suppress(KeyboardInterrupt):
+        announce(f"http://{f'[{host}]' if ':' in host else host}:{port}")
+        uvicorn.Server(options).run([listener])
