@@ -1,7 +1,7 @@
 """`workings compare`."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +9,7 @@ import typer
 
 from workings.cli.output import JsonFlag, console, one_line, print_json
 from workings.errors import InputError
+from workings.render.data import comparison_data, objections_to
 
 if TYPE_CHECKING:
     from workings.evals.changes import Comparison
@@ -41,9 +42,9 @@ def compare(
     if not 0 <= margin < 1:
         raise InputError(f"--margin is a share from 0 to below 1, such as 0.05 for 5 points, not {margin:g}.")
     comparison, gates = _compared(a, b, margin, gate or ())
-    objections = list(_objections(comparison, gates, strict))
+    objections = list(objections_to(comparison, gates, strict))
     if as_json:
-        print_json(vars(comparison) | {"passed": not objections})
+        print_json(comparison_data(comparison, objections))
     else:
         _print(comparison)
     if html is not None:
@@ -77,17 +78,6 @@ def _compared(a: str, b: str, margin: float, asked: Sequence[str]) -> tuple["Com
         if name not in found.measures:
             raise InputError(f"Cannot gate on {name}: it was not recorded on both sides.")
     return found, list(dict.fromkeys([names[0], *asked]))
-
-
-def _objections(comparison: "Comparison", gates: Sequence[str], strict: bool) -> Iterator[str]:
-    for name in gates:
-        verdict = comparison.measures[name].verdict
-        if verdict == "worse" or (strict and verdict == "inconclusive"):
-            yield f"{name} is {verdict}"
-    if strict and comparison.only_in_a:
-        yield f"B has no scored trial for {len(comparison.only_in_a):,} of A's tasks"
-    if strict and comparison.paired and not comparison.b["complete"]:
-        yield "B is unfinished"
 
 
 def _print(comparison: "Comparison") -> None:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from workings.cli.output import JsonFlag, console, counted, one_line, print_json
-from workings.cli.traces import moment_of
 from workings.errors import InputError
+from workings.trace.filters import moment_of
 
 if TYPE_CHECKING:
     from workings.store import Store

@@ -42,27 +42,16 @@ def _list(limit: int, as_json: bool) -> None:
     from workings.evals.stored import list_plans
     from workings.evals.summary import overview, summarise
     from workings.render import evaluation_words as words
+    from workings.render.data import listed_evaluation
     from workings.store import open_store
 
     store = open_store()
     plans = list_plans(store, limit + 1)
-    kept = (
-        "id",
-        "suite",
-        "agent",
-        "scripted",
-        "complete",
-        "tasks",
-        "trials",
-        "pass_at_1",
-        "errors",
-        "skipped",
-    )
     rows = [("Evaluation", "Started (UTC)", "Suite", "Agent", "pass@1", "Errors", "Trials")]
     for plan in plans[:limit]:
         report = overview(summarise(store, plan.id))
         if as_json:
-            print_json({name: report[name] for name in (*kept, "plan")})
+            print_json(listed_evaluation(report))
         planned = "" if report["complete"] else f" of {report['tasks'] * plan.repeats:,}, unfinished"
         names = (plan.id[:12], report["plan"]["started"][:16].replace("T", " "), plan.suite)
         figures = (

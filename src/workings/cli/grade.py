@@ -35,9 +35,10 @@ def grade(
     """Grade recorded runs against a rubric."""
     import asyncio
 
-    from workings.cli.grade_view import Tally, grade_data, print_grade
+    from workings.cli.grade_view import Tally, print_grade
     from workings.grading.rubrics.engine import grade_run
     from workings.grading.rubrics.rubric import load_rubric
+    from workings.render.data import grade_data
 
     if bool(runs) == bool(everything or tag):
         raise InputError("Name the runs to grade (a trace id, last, or a file), or else pass --all or --tag.")

@@ -1,7 +1,6 @@
 """Grades and flags, for a terminal and as JSON."""
 
 from collections import Counter
-from typing import Any
 
 from workings.cli.output import console, counted, dollars, one_line
 from workings.grading.rubrics.grades import Flag, Grade, RuleResult
@@ -11,17 +10,6 @@ from workings.trace.recorded import Recorded
 _STYLES = {"pass": "green", "fail": "bold red", "nothing_recorded": "yellow", "grader_error": "magenta"}
 _FINDINGS_SHOWN = 20
 _SPANS_SHOWN = 5
-
-
-def grade_data(recorded: Recorded, grade: Grade) -> dict[str, Any]:
-    return {
-        "id": recorded.id,
-        "trace_id": grade.trace_id if recorded.store else None,
-        "rubric": grade.rubric,
-        "version": grade.version,
-        "verdict": grade.verdict,
-        "rules": grade.results,
-    }
 
 
 def print_grade(recorded: Recorded, grade: Grade, *, every_rule: bool) -> None:

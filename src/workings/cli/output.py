@@ -1,13 +1,11 @@
 """Printing for every command. Text from a model, a file or a trace is data: never markup or escape codes."""
 
-import dataclasses
-import json
-import math
 import re
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from workings.render.data import json_text
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -37,18 +35,7 @@ def console(*, stderr: bool = False) -> "Console":
 
 
 def print_json(value: Any) -> None:
-    """Prints one line of strict, ASCII JSON. NaN and the infinities become text, since JSON has none."""
-    print(json.dumps(_strict(value), allow_nan=False, default=str))
-
-
-def _strict(value: Any) -> Any:
-    if isinstance(value, float) and not math.isfinite(value):
-        return json.dumps(value)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {f.name: _strict(getattr(value, f.name)) for f in dataclasses.fields(value) if f.repr}
-    if isinstance(value, Mapping):
-        return {key: _strict(item) for key, item in value.items()}
-    return [_strict(item) for item in value] if isinstance(value, list | tuple) else value
+    print(json_text(value))
 
 
 def duration(seconds: float) -> str:

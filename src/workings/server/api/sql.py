@@ -1,0 +1,34 @@
+"""Read-only SQL over the caller's records."""
+
+import asyncio
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from workings.server.api.bodies import Json
+from workings.server.state import Mine, Shared, State
+from workings.store.sql import DEFAULT_ROWS, DEFAULT_SECONDS
+from workings.trace import views
+
+router = APIRouter()
+
+_AT_ONCE = 4  # each query is a process
+
+
+class SqlQuery(BaseModel, extra="forbid"):
+    query: str = Field(description="One SELECT.")
+    limit: int = Field(DEFAULT_ROWS, ge=1, le=100_000, description="The most rows to give.")
+    timeout: float = Field(DEFAULT_SECONDS, gt=0, le=60, description="Seconds before it is stopped.")
+
+
+def _turns(state: State) -> asyncio.Semaphore:
+    return asyncio.Semaphore(_AT_ONCE)
+
+
+@router.post("/sql")
+async def run_sql(state: Shared, store: Mine, asked: SqlQuery) -> Json:
+    """Gives `columns`, `rows`, and in `cuts` a sentence for each way in which the result is incomplete."""
+    async with state.part(_turns):
+        return await asyncio.to_thread(
+            lambda: Json(views.query(store, asked.query, limit=asked.limit, timeout=asked.timeout))
+        )
