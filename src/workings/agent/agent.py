@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from workings.agent import prompts
 from workings.agent.actions import ACTIONS, Actions
+from workings.agent.brief import Brief
 from workings.agent.budget import Budget
 from workings.agent.conversation import Conversation
 from workings.agent.events import Emit, Event
@@ -56,6 +57,7 @@ class Agent:
         _settings: Settings | None = None,
         _store: Store | None = None,
         _follow_ups: bool = True,
+        _brief: Brief | None = None,
     ) -> None:
         for name, value, kind in (
             ("instructions", instructions, str),
@@ -75,6 +77,7 @@ class Agent:
         self._busy = False
         store = _store or open_store(self._settings)
         state = Conversation() if conversation is None else Conversation.load(store, conversation)
+        state = _brief.conversation if _brief else state
         if instructions is not None or conversation is None:
             state.instructions = self._settings.instructions if instructions is None else instructions
         self._recorder = Recorder(store)
@@ -86,6 +89,9 @@ class Agent:
         if tools is not None:
             box._access.use(tools)
         self._workspace = Workspace(box, state, store, _follow_ups and self._settings.store_content)
+        self._brief = _brief
+        if _brief:
+            self._workspace.take_over(_brief.loaded, _brief.variables_lost)
 
     @property
     def conversation_id(self) -> str:
@@ -152,7 +158,9 @@ class Agent:
             guide = SmallGuide(
                 asked, has_files=bool(inputs or conversation.files or await workspace.box.files())
             )
-        actions = await self._actions(guide, question)
+        if brief := self._brief:
+            guide = brief.guide() or guide
+        actions = brief.actions if brief else await self._actions(guide, question)
         about = {
             keys.INPUT: question,
             keys.AGENT_NAME: "workings",
@@ -164,7 +172,7 @@ class Agent:
         workspace.box._access.conversation = conversation.id
         try:
             with self._recorder.start("ask", "agent", about, tags=self._tags) as root:
-                loop = Loop(model, guide, actions, workspace, self._budget, root, emit)
+                loop = Loop(model, guide, actions, workspace, self._budget, root, emit, brief)
                 return await loop.run(question, inputs, read_options, self._audit_feedback)
         finally:
             workspace.box._access.conversation = None

@@ -67,6 +67,7 @@ def extend_deadline(seconds: float) -> None:
 @dataclass
 class Meter:
     budget: Budget
+    most_output_tokens: int | None = None
     steps: int = 0
     failures_in_a_row: int = 0
     model_calls: int = 0
@@ -81,7 +82,11 @@ class Meter:
 
     @property
     def tokens_left(self) -> int | None:
-        return self.budget.tokens and self.budget.tokens - self.input_tokens - self.output_tokens
+        limits = (
+            (self.budget.tokens, self.input_tokens + self.output_tokens),
+            (self.most_output_tokens, self.output_tokens),
+        )
+        return min((most - used for most, used in limits if most), default=None)
 
     @property
     def can_retry(self) -> bool:
@@ -116,6 +121,8 @@ class Meter:
         budget = self.budget
         if self.failures_in_a_row > budget.retries:
             return f"the budget for retries ({budget.retries}) ran out"
+        if self.most_output_tokens and self.output_tokens >= self.most_output_tokens:
+            return f"the budget for output tokens ({self.most_output_tokens:,}) ran out"
         if self.tokens_left is not None and self.tokens_left <= 0:
             return f"the budget for tokens ({budget.tokens:,}) ran out"
         if budget.cost is not None and self.cost is None:

@@ -1,6 +1,7 @@
 """The state that outlasts a run, so that it can go on in another process."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -70,12 +71,15 @@ class Conversation:
 
     def skip_open_calls(self, why: str) -> None:
         """Providers refuse a conversation in which a call has no result."""
-        open_calls: dict[str | None, ToolCall] = {}
-        for message in self.turns[-1].messages:
-            open_calls.pop(message.tool_call_id, None)
-            open_calls |= {call.id: call for call in message.tool_calls}
-        for call in open_calls.values():
+        for call in self.open_calls():
             self.add_result(call, why, ok=False)
+
+    def open_calls(self) -> list[ToolCall]:
+        calls: dict[str | None, ToolCall] = {}
+        for message in self.turns[-1].messages if self.turns else ():
+            calls.pop(message.tool_call_id, None)
+            calls |= {call.id: call for call in message.tool_calls}
+        return list(calls.values())
 
     def close(self, last_words: str) -> None:
         """Ends a turn that has no answer, so that another can follow it."""
@@ -84,18 +88,23 @@ class Conversation:
             if not self.turns[-1].messages or self.turns[-1].messages[-1].role != "assistant":
                 self.add(Message("assistant", last_words))
 
-    def save(self, store: Store) -> None:
+    def to_json(self) -> dict[str, Any]:
         turns = [vars(turn) | {"messages": list(map(dump_message, turn.messages))} for turn in self.turns]
-        state = vars(self) | {"format": _FORMAT, "turns": turns}
+        return vars(self) | {"format": _FORMAT, "turns": turns}
+
+    def save(self, store: Store) -> None:
         title = self.turns[0].question if self.turns else ""
-        store.conversations.save(self.id, state, title=title, blobs=set(self.files.values()))
+        store.conversations.save(self.id, self.to_json(), title=title, blobs=set(self.files.values()))
 
     @classmethod
     def load(cls, store: Store, reference: str) -> Self:
-        saved = store.conversations.load(reference)
-        state = dict(saved.state)
+        return cls.from_json(store.conversations.load(reference).state)
+
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any]) -> Self:
+        state = dict(saved)
         if state.pop("format", None) != _FORMAT:
-            raise InputError(f"The conversation {saved.id} was stored by another version of workings.")
+            raise InputError(f"The conversation {saved.get('id')} was stored by another version of workings.")
         state["turns"] = [
             Turn(**turn | {"messages": list(map(load_message, turn["messages"]))}) for turn in state["turns"]
         ]

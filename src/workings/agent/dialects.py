@@ -61,9 +61,11 @@ class NativeCalls:
 class FencedCode:
     def __init__(self, actions: Actions = ACTIONS) -> None:
         self._actions = actions
-        self._names = _OTHER_NAMES | {name.lower(): name for name in actions}
-        self._opening = re.compile(rf"(`{{3,}})[ \t]*({'|'.join(self._names)})[ \t]*\r?\n", re.IGNORECASE)
-        self.how_to_act = prompts.USE_FENCES
+        self._names = {other: name for other, name in _OTHER_NAMES.items() if name in actions}
+        self._names |= {name.lower(): name for name in actions}
+        any_name = "|".join(self._names) or "(?!)"
+        self._opening = re.compile(rf"(`{{3,}})[ \t]*({any_name})[ \t]*\r?\n", re.IGNORECASE)
+        self.how_to_act = prompts.USE_FENCES if "python" in actions else prompts.ONLY_FENCES
         direct = [each.spec for name, each in actions.items() if name not in ACTIONS and not each.body]
         if direct:
             lines = (f"- {spec.name}: {spec.description} {json.dumps(spec.parameters)}" for spec in direct)

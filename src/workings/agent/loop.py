@@ -9,6 +9,7 @@ from typing import Any
 from workings.agent import prompts
 from workings.agent.actions import Actions, problem_with
 from workings.agent.auditing import audit_answer
+from workings.agent.brief import Brief
 from workings.agent.budget import Budget, Meter, OutOfBudget, time_budget
 from workings.agent.events import Emit, RunEnded, RunStarted, SentBack
 from workings.agent.guide import Guide
@@ -36,6 +37,7 @@ class Loop:
         budget: Budget,
         root: LiveSpan,
         emit: Emit,
+        brief: Brief | None = None,
     ) -> None:
         self._actions = actions
         self._model = model
@@ -44,7 +46,9 @@ class Loop:
         self._conversation = workspace.conversation
         self._root = root
         self._emit = emit
-        self._meter = Meter(budget)
+        self._meter = Meter(budget, brief.output_tokens if brief else None)
+        self._must_call = brief.must_call if brief else ()
+        self._goes_on = bool(brief and brief.goes_on)
         self._caller = Caller(model, guide, self._meter, workspace.box, actions, emit)
         self._steps = Steps(workspace, actions, emit)
         self._claims: list[Claim] = []
@@ -78,6 +82,10 @@ class Loop:
     async def _take_in(self, text: str, briefing: str) -> str | None:
         """The user's message. If it settles the calls that a step stopped at, that step runs again."""
         conversation = self._conversation
+        if self._goes_on:
+            turn = conversation.turns[-1]
+            turn.briefing = "\n".join(filter(None, (turn.briefing, briefing)))
+            return None
         if not (undecided := conversation.undecided):
             conversation.begin(text, briefing)
             await self._workspace.store_files()
@@ -120,6 +128,9 @@ class Loop:
             if cut_off or not (message.tool_calls or message.text.strip()):
                 self._send_back(message, prompts.CUT_OFF if cut_off else prompts.EMPTY)
                 continue
+            if self._must_call and not message.tool_calls:
+                self._send_back(message, prompts.MUST_CALL.format(names=", ".join(self._must_call)))
+                continue
             self._conversation.add(message)
             if not message.tool_calls:
                 return "answered", message.text.strip()
@@ -142,6 +153,7 @@ class Loop:
     async def _perform(self, call: ToolCall) -> str | None:
         """Gives a question for the user, if a tool call needs their decision."""
         self._meter.before_step()
+        self._must_call = ()
         self._workspace.save()
         outcome = await self._steps.perform(call.name, call.arguments)
         if undecided := [each for each in outcome.calls if each.needs_decision]:

@@ -33,6 +33,10 @@ class Workspace:
         self._restored = False
         self._staged = False
 
+    def take_over(self, loaded: set[str], variables_lost: bool) -> None:
+        """For a sandbox that outlived the agent of the turn before."""
+        self.loaded, self._notice = loaded, prompts.VARIABLES_LOST if variables_lost else ""
+
     async def stage(
         self, inputs: Mapping[str, Path], options: Mapping[str, Any], guide: Guide, root: LiveSpan, emit: Emit
     ) -> str:

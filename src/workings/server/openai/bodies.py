@@ -1,0 +1,123 @@
+"""What a request may hold. Fields that only tune OpenAI's own models are ignored."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+
+class NetworkPolicy(BaseModel):
+    type: Literal["disabled", "allowlist"]
+    allowed_domains: list[str] = []
+    domain_secrets: Any = Field(default=None, exclude=True, repr=False)
+
+
+class ExpiresAfter(BaseModel):
+    anchor: Literal["last_active_at"] = "last_active_at"
+    minutes: int = Field(default=20, ge=1, le=1440)
+
+
+class ContainerOptions(BaseModel):
+    file_ids: list[str] | None = Field(default=None, max_length=1000)
+    memory_limit: Literal["1g", "4g", "16g", "64g"] | None = None
+    network_policy: NetworkPolicy | None = None
+
+
+class NewContainer(ContainerOptions):
+    name: str = Field(max_length=256)
+    expires_after: ExpiresAfter = ExpiresAfter()
+    skills: list[Any] | None = None
+
+
+class AutoContainer(ContainerOptions):
+    type: Literal["auto"]
+
+
+class FileReference(BaseModel):
+    file_id: str
+
+
+class CodeTool(BaseModel):
+    type: Literal["code_interpreter"]
+    container: AutoContainer | str = AutoContainer(type="auto")
+
+
+class FunctionTool(BaseModel):
+    type: Literal["function"]
+    name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")
+    description: str | None = None
+    parameters: dict[str, Any] | None = None
+
+
+class Choice(BaseModel):
+    type: Literal["function", "code_interpreter"]
+    name: str | None = None
+
+
+class Part(BaseModel):
+    type: Literal["input_text", "output_text", "input_file"]
+    text: str = ""
+    file_id: str | None = None
+    file_data: str | None = None
+    file_url: str | None = None
+    filename: str | None = None
+
+
+class Item(BaseModel):
+    type: Literal["message", "function_call", "function_call_output", "code_interpreter_call"] = "message"
+    role: Literal["user", "assistant", "system", "developer"] = "user"
+    content: list[Part] | str = ""
+    call_id: str = ""
+    name: str = ""
+    arguments: str = ""
+    output: list[Part] | str = ""
+    code: str | None = None
+    container_id: str = ""
+    outputs: list[dict[str, str]] | None = None
+
+    @property
+    def parts(self) -> list[Part]:
+        given = self.output if self.type == "function_call_output" else self.content
+        return [Part(type="input_text", text=given)] if isinstance(given, str) else given
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part.text for part in self.parts if part.text)
+
+
+class _Format(BaseModel):
+    type: Literal["text"]
+
+
+class _Text(BaseModel):
+    format: _Format | None = None
+
+
+class NewResponse(BaseModel):
+    model: str | None = None
+    input: Annotated[list[Item], Field(max_length=2000)] | str
+    instructions: str | None = None
+    tools: list[Annotated[CodeTool | FunctionTool, Field(discriminator="type")]] = Field(
+        default=[], max_length=128
+    )
+    tool_choice: Choice | Literal["auto", "none", "required"] = "auto"
+    parallel_tool_calls: bool | None = None
+    include: list[str] | None = None
+    previous_response_id: str | None = None
+    store: bool | None = None
+    stream: bool | None = None
+    background: bool | None = None
+    max_output_tokens: int | None = Field(default=None, ge=1, le=10**9)
+    max_tool_calls: int | None = Field(default=None, ge=0, le=10**9)
+    metadata: dict[str, str] | None = Field(default=None, max_length=16)
+    text: _Text | None = None
+    conversation: Any = None
+    prompt: Any = None
+    moderation: Any = None
+
+    @property
+    def items(self) -> list[Item]:
+        return [Item(content=self.input)] if isinstance(self.input, str) else self.input
+
+    @property
+    def code_tool(self) -> CodeTool | None:
+        return next((tool for tool in self.tools if isinstance(tool, CodeTool)), None)

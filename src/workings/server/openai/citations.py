@@ -1,0 +1,37 @@
+"""Links from an answer to the files that its run made."""
+
+import re
+from collections.abc import Mapping, Sequence
+from urllib.parse import quote, unquote
+
+from workings.server.openai.wire import Data
+
+_PREFIX = "sandbox:/mnt/data/"
+_LINK = re.compile(
+    rf"(?<=\]\(){_PREFIX}(?:[^()\n]|\([^()\n]*\)){{1,1024}}(?=\))|{_PREFIX}[^\s()<>`*\"]*[^\s()<>`*\".,;:!?]"
+)
+_LINKS_ADDED = 50
+
+
+def cited(answer: str, files: Mapping[str, Data], made: Sequence[str]) -> tuple[str, list[Data]]:
+    """The answer is only added to, so that the places of its claims still hold."""
+    linked = {annotation["filename"] for annotation in _annotations(answer, files)}
+    missing = [name for name in made if name in files and name not in linked][:_LINKS_ADDED]
+    links = "\n".join(f"[{_label(name)}]({_PREFIX}{quote(name)})" for name in missing)
+    text = f"{answer}\n\n{links}" if links else answer
+    return text, _annotations(text, files)
+
+
+def _label(name: str) -> str:
+    return re.sub(r"[\[\]<>\\`:\s]", " ", name)
+
+
+def _annotations(text: str, files: Mapping[str, Data]) -> list[Data]:
+    found = []
+    for link in _LINK.finditer(text):
+        name = link[0].removeprefix(_PREFIX)
+        if file := files.get(unquote(name)) or files.get(name):
+            about = {"container_id": file["container_id"], "file_id": file["id"], "filename": file["_name"]}
+            place = {"start_index": link.start(), "end_index": link.end()}
+            found.append({"type": "container_file_citation"} | about | place)
+    return found

@@ -1,0 +1,165 @@
+"""Containers: stored files, and a sandbox for as long as one is in use or there is room for it."""
+
+import asyncio
+import contextlib
+import dataclasses
+import time
+from collections.abc import AsyncIterator
+from typing import IO, Any
+
+from workings.sandbox import AsyncSandbox, Limits
+from workings.sandbox.network.policy import Policy
+from workings.sandbox.sync import SandboxOptions
+from workings.server.failures import Failure
+from workings.server.openai.bodies import ContainerOptions, NewContainer
+from workings.server.openai.container_files import CURRENT, Folder
+from workings.server.openai.wire import Data, new_id
+from workings.server.state import State
+from workings.store import Store
+
+CONTAINER = "container"
+
+
+class Container:
+    """One that is in use, or that has a sandbox."""
+
+    def __init__(self, store: Store, container_id: str) -> None:
+        self.store, self.id = store, container_id
+        self.folder = Folder(store, container_id)
+        self.box: AsyncSandbox | None = None
+        self.users = 0
+        self.timer: asyncio.TimerHandle | None = None
+        self.turn = asyncio.Lock()
+        """Held for the whole of a response."""
+        self.changing = asyncio.Lock()
+        """Held while the sandbox and the stored files are brought into step."""
+
+    async def add(self, name: str, content: IO[bytes]) -> Data:
+        source: Any = content
+        async with self.changing:
+            assert self.box is not None
+            with content:
+                file = await self.box.upload(source, name)
+            stored = await asyncio.to_thread(self.folder.match, [file], "user", whole=False)
+        if file.name not in stored:
+            raise Failure(400, f"A container cannot keep a file named {name!r}.")
+        return stored[file.name]
+
+    async def remove(self, file_id: str) -> None:
+        async with self.changing:
+            kind, record = self.folder.find(file_id)
+            if self.box and kind == CURRENT:
+                cell = await self.box.shell(["rm", "-f", "--", f"{self.box.workdir}/{record['_name']}"])
+                if not cell.ok:
+                    raise Failure(409, f"The file could not be deleted: {cell.output:.200}")
+            await asyncio.to_thread(self.store.resources.delete, kind, file_id)
+
+    async def store_files(self) -> dict[str, Data]:
+        async with self.changing:
+            assert self.box is not None
+            return await asyncio.to_thread(self.folder.match, await self.box.files(), "assistant", whole=True)
+
+
+class Containers:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._live: dict[tuple[str, str], Container] = {}
+        """The least recently used first."""
+
+    def create(self, store: Store, body: NewContainer) -> Data:
+        if body.skills:
+            raise Failure(400, "This server has no skills.", param="skills")
+        self.options_for(body)
+        container_id, now = new_id("cntr_"), int(time.time())
+        record = body.model_dump(exclude={"file_ids", "skills"}, exclude_none=True)
+        record |= {"id": container_id, "object": "container", "status": "running"}
+        record |= {"created_at": now, "last_active_at": now}
+        store.resources.put(CONTAINER, container_id, record)
+        return record
+
+    def options_for(self, wanted: ContainerOptions) -> SandboxOptions:
+        """A request can only tighten what the server was started with."""
+        config, options = self._state.config, SandboxOptions()
+        if wanted.memory_limit:
+            limits, memory_mb = config.sandbox.get("limits") or Limits(), int(wanted.memory_limit[:-1]) << 10
+            if memory_mb > limits.memory_mb:
+                message = f"A container may have {limits.memory_mb:,} MB here, not {wanted.memory_limit}."
+                raise Failure(400, message, param="memory_limit")
+            options["limits"] = dataclasses.replace(limits, memory_mb=memory_mb)
+        if policy := wanted.network_policy:
+            if policy.domain_secrets:
+                message = "domain_secrets are not taken. Give credentials in the server's network settings."
+                raise Failure(400, message, param="network_policy")
+            own = config.sandbox.get("network")
+            entries = config.settings.network if own is None else own
+            offered = {host: entry for entry in entries for host in Policy([entry]).listed}
+            domains = policy.allowed_domains if policy.type == "allowlist" else []
+            if beyond := [domain for domain in domains if domain not in offered]:
+                message = f"{beyond[0]!r:.100} is not on this server's network allow-list."
+                raise Failure(400, message, param="network_policy")
+            options["network"] = [offered[domain] for domain in dict.fromkeys(domains)]
+        return options
+
+    @contextlib.asynccontextmanager
+    async def using(self, store: Store, container_id: str, *, start: bool = True) -> AsyncIterator[Container]:
+        record = store.resources.get(CONTAINER, container_id)
+        store.resources.put(CONTAINER, container_id, record | {"last_active_at": int(time.time())})
+        key = (store.owner, container_id)
+        container = self._live.setdefault(key, Container(store, container_id))
+        container.users += 1
+        if container.timer:
+            container.timer.cancel()
+        try:
+            async with container.changing:
+                if start and container.box is None:
+                    container.box = await self._restored(container, ContainerOptions.model_validate(record))
+            yield container
+        finally:
+            container.users -= 1
+            if not container.users:
+                del self._live[key]
+                if container.box:
+                    self._live[key] = container
+                    container.timer = asyncio.get_running_loop().call_later(
+                        record["expires_after"]["minutes"] * 60,
+                        lambda: self._state.spawn(self._give_up_sandbox(container)),
+                    )
+
+    async def open_sandbox(self, store: Store, options: SandboxOptions) -> AsyncSandbox:
+        """At the owner's limit, their idle containers give way, the least recently used first."""
+        while True:
+            try:
+                return await self._state.open_sandbox(store, **options)
+            except Failure as failure:
+                idle = [c for (owner, _), c in self._live.items() if owner == store.owner and not c.users]
+                if failure.status != 429 or not idle:
+                    raise
+                await self._give_up_sandbox(idle[0])
+
+    async def delete(self, store: Store, container_id: str) -> None:
+        container = self._live.get((store.owner, container_id))
+        if container and container.users:
+            raise Failure(409, "The container is in use. Cancel its response, or wait for it to end.")
+        store.resources.delete(CONTAINER, container_id)
+        if container:
+            await self._give_up_sandbox(container)
+        await asyncio.to_thread(Folder(store, container_id).clear)
+
+    async def _give_up_sandbox(self, container: Container) -> None:
+        if container.box and not container.users:
+            box, container.box = container.box, None
+            del self._live[container.store.owner, container.id]
+            if container.timer:
+                container.timer.cancel()
+            await self._state.close_sandbox(box)
+
+    async def _restored(self, container: Container, wanted: ContainerOptions) -> AsyncSandbox:
+        box = await self.open_sandbox(container.store, self.options_for(wanted))
+        try:
+            for name, record in (await asyncio.to_thread(container.folder.by_name)).items():
+                with container.store.blobs.open(record["_sha256"]) as content:
+                    await box.upload(content, name)
+        except BaseException:
+            await self._state.close_sandbox(box)
+            raise
+        return box

@@ -1,0 +1,80 @@
+"""`/v1/files`."""
+
+import re
+import time
+from typing import IO, Annotated, Literal
+
+from fastapi import APIRouter, Form, Response, UploadFile
+
+from workings.sandbox import names
+from workings.server.failures import Failure
+from workings.server.openai.wire import Data, Paging, new_id, public, stored_page
+from workings.server.state import Mine
+from workings.server.transfers import download, keep_upload
+from workings.store import Store
+
+FILE = "file"
+Purpose = Literal["assistants", "batch", "fine-tune", "vision", "user_data"]
+
+router = APIRouter()
+
+
+def file_name(given: str | None) -> str:
+    """Without the folders of the client's machine."""
+    return names.relative_name(re.split(r"[/\\]", given or "")[-1], names.USUAL_WORKDIR)
+
+
+def open_file(store: Store, file_id: str) -> tuple[str, IO[bytes]]:
+    record = store.resources.get(FILE, file_id)
+    return record["filename"], store.blobs.open(record["_sha256"])
+
+
+def content_of(store: Store, record: Data, name: str) -> Response:
+    return download(lambda: store.blobs.open(record["_sha256"]), file_name(name), names.media_type(name))
+
+
+@router.post("/files")
+async def create(
+    store: Mine,
+    file: UploadFile,
+    purpose: Annotated[Purpose, Form()],
+    expiry: Annotated[str | None, Form(alias="expires_after[seconds]")] = None,
+) -> Data:
+    if expiry is not None:
+        raise Failure(400, "Files do not expire here. Delete one when it is done.", param="expires_after")
+    file_id, name = new_id("file-"), file_name(file.filename)
+    sha256, size = await keep_upload(store, store.resources.holder(FILE, file_id), file.file)
+    record = {
+        "id": file_id,
+        "object": "file",
+        "bytes": size,
+        "created_at": int(time.time()),
+        "filename": name,
+        "purpose": purpose,
+        "status": "processed",
+        "_sha256": sha256,
+    }
+    store.resources.put(FILE, file_id, record)
+    return public(record)
+
+
+@router.get("/files")
+def listed(store: Mine, paging: Paging) -> Data:
+    return stored_page(store, FILE, paging, by="purpose")
+
+
+@router.get("/files/{file_id}")
+def retrieve(store: Mine, file_id: str) -> Data:
+    return public(store.resources.get(FILE, file_id))
+
+
+@router.get("/files/{file_id}/content")
+def content(store: Mine, file_id: str) -> Response:
+    record = store.resources.get(FILE, file_id)
+    return content_of(store, record, record["filename"])
+
+
+@router.delete("/files/{file_id}")
+def delete(store: Mine, file_id: str) -> Data:
+    store.resources.delete(FILE, file_id)
+    return {"id": file_id, "object": "file", "deleted": True}

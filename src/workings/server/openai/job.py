@@ -1,0 +1,200 @@
+"""One response, from its request to its stored end. It does not depend on its client staying."""
+
+import asyncio
+import contextlib
+import dataclasses
+import logging
+from pathlib import PurePosixPath
+from typing import Any
+
+from workings.agent import Agent
+from workings.agent.actions import ACTIONS
+from workings.agent.brief import Brief
+from workings.agent.conversation import Conversation
+from workings.errors import NotFoundError
+from workings.sandbox import AsyncSandbox
+from workings.server.failures import Failure, failure_of
+from workings.server.openai import inputs
+from workings.server.openai.bodies import CodeTool, NewContainer, NewResponse
+from workings.server.openai.citations import cited
+from workings.server.openai.containers import CONTAINER, Container, Containers
+from workings.server.openai.output import Output
+from workings.server.openai.shapes import ending, failed, new_response
+from workings.server.openai.wire import Data
+from workings.server.state import State
+from workings.store import Store
+
+log = logging.getLogger(__name__)
+
+RESPONSE = "response"
+
+
+class Job:
+    def __init__(self, state: State, store: Store, body: NewResponse, previous: Data | None) -> None:
+        self._state, self._store, self._body = state, store, body
+        self._containers = state.part(Containers)
+        self._before: Data = previous["_context"] if previous else {}
+        self.response = new_response(body, stored=body.store is not False and store.settings.store_content)
+        self.output = Output(self.response, body.include)
+        self.accepted: asyncio.Future[Failure | None] = asyncio.get_running_loop().create_future()
+        """With a failure, nothing ran and there is no response."""
+        self._winding_up = False
+        self.task = state.spawn(self._live())
+
+    async def cancel(self) -> None:
+        if not self._winding_up and not self.task.cancelling():
+            self.task.cancel()
+        await asyncio.wait([self.task])
+
+    async def _live(self) -> None:
+        try:
+            async with contextlib.AsyncExitStack() as stack:
+                await self._answer(stack)
+        except asyncio.CancelledError:
+            self.response["status"] = "cancelled"
+        except Exception as error:
+            if (failure := failure_of(error)).status == 500:
+                log.exception("The response %s failed", self.response["id"])
+            if not self.accepted.done():
+                self.accepted.set_result(failure)
+                return
+            self.response |= failed(str(failure))
+        if not self.accepted.done():
+            self.accepted.set_result(Failure(503, "The server is shutting down."))
+            return
+        self._winding_up = True
+        if self.response["status"] == "cancelled" and self._state.draining:
+            self.response |= failed("The server stopped before this response was finished.")
+        self.output.end_call("incomplete")
+        try:
+            await asyncio.to_thread(self._save)
+        except Exception as error:
+            log.exception("The response %s could not be stored", self.response["id"])
+            self.response |= failed(str(failure_of(error)))
+        finally:
+            self.output.end()
+
+    async def _answer(self, stack: contextlib.AsyncExitStack) -> None:
+        body, store, before = self._body, self._store, self._before
+        conversation = Conversation.from_json(before["conversation"]) if before else Conversation()
+        conversation.instructions = before.get("standing", "")
+        brief, question = inputs.brief_for(body, conversation)
+        standing = conversation.instructions  # unlike `instructions`, a system message outlasts its request
+        files = []
+        for part in inputs.attached(body):
+            name, content = await asyncio.to_thread(inputs.open_part, store, part)
+            files.append((part.file_id, name, stack.enter_context(content)))
+        model = await self._state.model(body.model)
+        self.response["model"] = model.info.name
+        container, given = None, set[str | None]()
+        if body.code_tool:
+            container_id = self.output.container_id = self._container_for(body.code_tool, stack)
+            container = await stack.enter_async_context(self._containers.using(store, container_id))
+            given = set(before["file_ids"] if before.get("container_id") == container_id else ())
+            assert container.box is not None
+            box = container.box
+        else:  # attached files are still described to the model, and are parsed nowhere else
+            box = await self._containers.open_sandbox(store, {"network": []})
+            stack.push_async_callback(self._state.close_sandbox, box)
+        for file_id, name, content in files:
+            source: Any = content
+            # Sent again with each follow-up, a file must not undo what the code did to it.
+            if file_id not in given:
+                await (container.add(name, content) if container else box.upload(source, name))
+        self._save()
+        self.output.begin()
+        self.accepted.set_result(None)
+
+        if container:
+            await stack.enter_async_context(container.turn)
+        await self._fit(brief, box)
+        budget, most = self._state.config.budget, body.max_tool_calls
+        instructions = (store.settings.instructions, standing, body.instructions)
+        agent = Agent(
+            model,
+            instructions="\n\n".join(filter(None, instructions)),
+            sandbox=box,
+            budget=budget if most is None else dataclasses.replace(budget, steps=min(most, budget.steps)),
+            audit_feedback=brief.runs_code,
+            _store=store,
+            _follow_ups=False,
+            _brief=brief,
+        )
+        with contextlib.suppress(asyncio.CancelledError):  # what it made until then is still kept
+            await agent.ask(question, on_event=self.output.on_event)
+        self._winding_up = True
+        await self._conclude(conversation, container)
+        self.response["_context"] = {
+            "conversation": conversation.to_json(),
+            "standing": standing,
+            "container_id": container.id if container else before.get("container_id"),
+            "file_ids": list(filter(None, given | {file[0] for file in files if container})),
+            "sandbox_id": box.id,
+            "loaded": sorted(brief.loaded),
+        }
+
+    def _container_for(self, tool: CodeTool, stack: contextlib.AsyncExitStack) -> str:
+        """`auto` goes on in the container of the response before, unless it asks for other limits."""
+        if isinstance(tool.container, str):
+            return tool.container
+        self._containers.options_for(tool.container)
+        wanted = tool.container.model_dump(include={"memory_limit", "network_policy"}, exclude_none=True)
+        named = (item.container_id for item in reversed(self._body.items) if item.container_id)
+        if earlier := next(named, self._before.get("container_id")):
+            with contextlib.suppress(NotFoundError):
+                record = self._store.resources.get(CONTAINER, earlier)
+                if all(record.get(name) == value for name, value in wanted.items()):
+                    return str(earlier)
+        made: str = self._containers.create(self._store, NewContainer(name="auto", **wanted))["id"]
+
+        async def discard_if_refused() -> None:
+            if not self.accepted.done():
+                await self._containers.delete(self._store, made)
+
+        stack.push_async_callback(discard_if_refused)
+        return made
+
+    async def _fit(self, brief: Brief, box: AsyncSandbox) -> None:
+        """The container is what it is now, whatever the conversation last saw of it."""
+        conversation, present = brief.conversation, {file.name for file in await box.files()}
+        conversation.files = {name: sha for name, sha in conversation.files.items() if name in present}
+        conversation.tables = [name for name in conversation.tables if name in present]
+        same = self._before.get("sandbox_id") == box.id
+        brief.loaded = set(self._before["loaded"] if same else ())
+        brief.variables_lost = brief.runs_code and bool(self._before) and not same
+
+    async def _conclude(self, conversation: Conversation, container: Container | None) -> None:
+        if (run := self.output.run) is None:
+            self.response["status"] = "cancelled"
+            return
+        self.output.end_call("incomplete")
+        made, files = [item.name for item in run.artifacts if item.kind == "file"], {}
+        if container and container.box:
+            for item in run.artifacts:
+                if item.kind != "file" and not item.saved_as and item.media_type.startswith("image/"):
+                    name, path = item.name, PurePosixPath(item.name)
+                    if conversation.files.get(name, item.sha256) != item.sha256:
+                        name = f"{path.stem}-{item.sha256[:8]}{path.suffix}"
+                    conversation.files[name] = (await container.box.upload(item, name)).sha256
+                    made.append(name)
+            files = await container.store_files()
+        calls = [call for call in conversation.open_calls() if call.name not in ACTIONS]
+        awaited = conversation.awaited_call()
+        asks_user = awaited is not None and awaited.name in ACTIONS
+        offered = {tool.name for tool in self._body.tools if not isinstance(tool, CodeTool)}
+        handed = [] if asks_user else [c for c in calls if c.name in offered and not c.invalid_arguments]
+        handed = handed[:1] if self._body.parallel_tool_calls is False else handed
+        for call in calls:
+            if call in handed:
+                self.output.add_function_call(call)
+            else:
+                conversation.add_result(call, "Not called. Call it again if it is needed.", ok=False)
+        end = ending(run)
+        if not handed and end["status"] in ("completed", "incomplete"):
+            self.output.add_message(*cited(run.answer, files, made), end["status"])
+        self.response |= end
+
+    def _save(self) -> None:
+        if self.response["store"]:
+            trace_id = self.response["workings"]["trace_id"]
+            self._store.resources.put(RESPONSE, self.response["id"], self.response, trace_id=trace_id)

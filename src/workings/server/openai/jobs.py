@@ -1,0 +1,109 @@
+"""Responses in progress or just finished, and how a request that is sent again finds its own."""
+
+import asyncio
+import contextlib
+import hashlib
+from collections.abc import Mapping
+
+from workings.errors import NotFoundError
+from workings.server.failures import Failure
+from workings.server.openai.bodies import NewResponse
+from workings.server.openai.job import RESPONSE, Job
+from workings.server.openai.output import Output
+from workings.server.openai.shapes import failed
+from workings.server.openai.wire import Data, parsed
+from workings.server.state import State
+from workings.store import Store
+
+_KEY = "idempotency key"
+_REMEMBERED_SECONDS = 120
+
+
+class Jobs:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._jobs: dict[tuple[str, str], tuple[Job, str]] = {}
+        """Each with the hash of its request, by owner and by its id, its key and that hash."""
+
+    def find(self, store: Store, response_id: str) -> Job | None:
+        job, _ = self._jobs.get((store.owner, f"id:{response_id}"), (None, ""))
+        return job if job and job.response["store"] else None
+
+    def read(self, store: Store, response_id: str) -> Data:
+        if (job := self.find(store, response_id)) and not job.output.ended:
+            return job.response | {"status": "in_progress"}
+        response = store.resources.get(RESPONSE, response_id)
+        if response["status"] == "in_progress":
+            response |= failed("The server stopped before this response was finished.")
+        return response
+
+    def replay(self, store: Store, response_id: str, include: list[str] | None) -> Output:
+        """Once its events are forgotten, a response's stream has only its start and its end."""
+        response = self.read(store, response_id)
+        if job := self.find(store, response_id):
+            return job.output
+        output = Output(response | {"status": "in_progress", "output": []}, include)
+        output.begin()
+        output.response = response
+        output.end()
+        return output
+
+    def submit(
+        self, store: Store, raw: bytes, headers: Mapping[str, str]
+    ) -> tuple[NewResponse, Job | Output]:
+        """It never awaits, so two copies of one request cannot both start."""
+        body, digest = parsed(NewResponse, raw), hashlib.sha256(raw).hexdigest()
+        key = headers.get("idempotency-key")
+        name = f"key:{hashlib.sha256(key.encode()).hexdigest()}" if key else f"body:{digest}"
+        is_retry = headers.get("x-stainless-retry-count", "0") != "0"
+        if (key or is_retry) and (known := self._jobs.get((store.owner, name))):
+            _check_same(digest, known[1])
+            return body, known[0]
+        if key and (earlier := _stored_key(store, name)):
+            with contextlib.suppress(NotFoundError):  # it was refused, or has been deleted
+                output = self.replay(store, earlier["response_id"], body.include)
+                _check_same(digest, earlier["digest"])
+                return body, output
+        job = Job(self._state, store, body, self._previous(store, body))
+        names = [(store.owner, name), (store.owner, f"id:{job.response['id']}")]
+        self._jobs |= dict.fromkeys(names, (job, digest))
+
+        def forget() -> None:
+            for each in names:
+                if each in self._jobs and self._jobs[each][0] is job:
+                    del self._jobs[each]
+
+        loop = asyncio.get_running_loop()
+        job.accepted.add_done_callback(lambda refusal: forget() if refusal.result() else None)
+        job.task.add_done_callback(lambda _: loop.call_later(_REMEMBERED_SECONDS, forget))
+        if key and job.response["store"]:
+            store.resources.put(_KEY, name, {"response_id": job.response["id"], "digest": digest})
+        return body, job
+
+    def _previous(self, store: Store, body: NewResponse) -> Data | None:
+        for name in ("conversation", "prompt", "moderation"):
+            if getattr(body, name):
+                raise Failure(400, f"This server does not support {name}.", param=name)
+        if body.background and (body.store is False or not store.settings.store_content):
+            raise Failure(400, "A background response must be stored.", param="background")
+        if sum(tool.type == "code_interpreter" for tool in body.tools) > 1:
+            raise Failure(400, "Give the code_interpreter tool only once.", param="tools")
+        if body.previous_response_id is None:
+            return None
+        previous = self.read(store, body.previous_response_id)
+        if previous["status"] == "in_progress" or "_context" not in previous:
+            message = f"The previous response cannot be followed up: its status is {previous['status']}."
+            raise Failure(400, message, param="previous_response_id")
+        return previous
+
+
+def _stored_key(store: Store, name: str) -> Data | None:
+    try:
+        return store.resources.get(_KEY, name)
+    except NotFoundError:
+        return None
+
+
+def _check_same(digest: str, earlier: str) -> None:
+    if digest != earlier:
+        raise Failure(400, "This Idempotency-Key was used for another request.", code="idempotency_conflict")

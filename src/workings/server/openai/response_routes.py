@@ -1,0 +1,88 @@
+"""`/v1/responses` and `/v1/models`."""
+
+import asyncio
+import json
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from workings.errors import NotFoundError
+from workings.server.openai.job import RESPONSE, Job
+from workings.server.openai.jobs import Jobs
+from workings.server.openai.output import Output, shown
+from workings.server.openai.wire import Data, Paging, page
+from workings.server.state import Mine, Shared
+
+router = APIRouter()
+
+
+def _whole(response: Data, include: list[str] | None) -> Response:
+    """In ASCII, since a model's text may hold what UTF-8 cannot."""
+    return Response(json.dumps(shown(response, include)), media_type="application/json")
+
+
+def _streamed(output: Output, start: int = 0) -> Response:
+    headers = {"x-accel-buffering": "no"}
+    return StreamingResponse(output.stream(start), headers=headers, media_type="text/event-stream")
+
+
+@router.get("/models")
+async def models(state: Shared, store: Mine) -> Data:
+    names = dict.fromkeys(("default", *state.config.models))
+    data = [{"id": name, "object": "model", "created": 0, "owned_by": "workings"} for name in names]
+    return {"object": "list", "data": data}
+
+
+@router.post("/responses")
+async def create(state: Shared, store: Mine, request: Request) -> Response:
+    body, found = state.part(Jobs).submit(store, await request.body(), request.headers)
+    if isinstance(found, Job):
+        if refusal := await asyncio.shield(found.accepted):
+            raise refusal
+        if not (body.stream or body.background):
+            await asyncio.wait([found.task])
+    output = found.output if isinstance(found, Job) else found
+    return _streamed(output) if body.stream else _whole(output.response, body.include)
+
+
+@router.get("/responses/{response_id}")
+async def retrieve(
+    state: Shared,
+    store: Mine,
+    response_id: str,
+    request: Request,
+    stream: bool = False,
+    starting_after: Annotated[int, Query(ge=-1)] = -1,
+) -> Response:
+    include = request.query_params.getlist("include[]") + request.query_params.getlist("include")
+    jobs = state.part(Jobs)
+    if stream:
+        output = jobs.replay(store, response_id, include)
+        return _streamed(output, starting_after + 1 if jobs.find(store, response_id) else 0)
+    return _whole(jobs.read(store, response_id), include)
+
+
+@router.post("/responses/{response_id}/cancel")
+async def cancel(state: Shared, store: Mine, response_id: str) -> Response:
+    jobs = state.part(Jobs)
+    if job := jobs.find(store, response_id):
+        await job.cancel()
+    return _whole(jobs.read(store, response_id), None)
+
+
+@router.delete("/responses/{response_id}")
+async def delete(state: Shared, store: Mine, response_id: str) -> Data:
+    if job := state.part(Jobs).find(store, response_id):
+        await job.cancel()
+    await asyncio.to_thread(store.resources.delete, RESPONSE, response_id)
+    return {"id": response_id, "object": "response.deleted", "deleted": True}
+
+
+@router.get("/responses/{response_id}/input_items")
+async def input_items(state: Shared, store: Mine, response_id: str, paging: Paging) -> Data:
+    items = state.part(Jobs).read(store, response_id)["_input"][:: 1 if paging.order == "asc" else -1]
+    ids = [None, *(item["id"] for item in items)]
+    if paging.after not in ids:
+        raise NotFoundError(f"There is no input item {paging.after!r:.80} to go on from.")
+    return page(items[ids.index(paging.after) :], paging.limit)
