@@ -148,6 +148,11 @@ def test_naming_a_trace_does_not_change_it(server):
     assert call(server, "GET", path).json() == before
 
 
+def test_a_run_that_says_it_is_running_can_be_deleted(server):
+    send(server, span(1, {keys.TRACE_ID: "elsewhere", keys.RUN_STATUS: "running"}))
+    assert call(server, "DELETE", "/api/traces/last").status_code == 200
+
+
 def test_a_second_key_adds_nothing_to_the_firsts_trace(server):
     send(server, span(1, AGENT))
     send(server, span(2, STEP), key=server.other_key)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from fastapi import APIRouter, Request, Response
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import DecodeError, Message
-from google.rpc.status_pb2 import Status
+from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceRequest,
     ExportTraceServiceResponse,
@@ -55,7 +55,7 @@ async def receive_traces(state: Shared, store: Mine, request: Request, body: Raw
 def _decoded(data: bytes, media_type: str, nesting: int) -> Data:
     if media_type == _PROTOBUF:
         try:
-            return MessageToDict(ExportTraceServiceRequest.FromString(data))  # it bounds the nesting itself
+            return dict(MessageToDict(ExportTraceServiceRequest.FromString(data)))  # it bounds nesting
         except (DecodeError, UnicodeDecodeError):
             raise InputError("The body is not OTLP protobuf, or is nested too deeply.") from None
     if media_type != _JSON:

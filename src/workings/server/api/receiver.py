@@ -100,8 +100,10 @@ class Receiver:
 def _placed(span: Span, trace_id: str) -> Span:
     """It says what was redacted on arrival, or the audit would flag a claim that rested on that."""
     cut = [key for key, value in span.attributes.items() if "[REDACTED:" in str(value)]
-    noted = {keys.REDACTED: cut} if cut else {}
-    return replace(span, trace_id=trace_id, attributes={**noted, **span.attributes})
+    attributes = {keys.REDACTED: cut, **span.attributes} if cut else dict(span.attributes)
+    if attributes.get(keys.RUN_STATUS) == "running":  # such a trace could be neither made anew nor deleted
+        del attributes[keys.RUN_STATUS]
+    return replace(span, trace_id=trace_id, attributes=attributes)
 
 
 def _stored_id(sent_id: str, own_id: str) -> str:
@@ -120,6 +122,6 @@ def _redacted(span: WireSpan, cleaner: Cleaner) -> dict[str, Any]:
 
 def _wire_spans(spans: Held) -> Spans:
     return {
-        span_id: WireSpan(**span | {"events": tuple(Event(**event) for event in span["events"])})
+        span_id: replace(WireSpan(**span), events=tuple(Event(**event) for event in span["events"]))
         for span_id, span in spans.items()
     }
