@@ -33,7 +33,7 @@ def client_of(server, key=None, **options):
     return openai.OpenAI(base_url=f"{server.url}/v1", api_key=key or server.key, **options)
 
 
-def ask(client, text, **options):
+def ask(client, text, /, **options):
     return client.responses.create(**{"model": "x", "input": text, "tools": AUTO, "include": LOGS} | options)
 
 
@@ -119,6 +119,14 @@ def test_function_calls_pause_and_go_on(client, model, stored):
             client.responses.retrieve(first.id)
 
 
+def test_a_model_without_native_tools_calls_functions_and_runs_no_code():
+    script = ['```weather\n{"city": "Oslo"}\n```', "```py\nprint()\n```"]
+    model = ScriptedModel(script, native_tools=False, small=True)
+    with serving(model=model) as server, client_of(server) as client:
+        assert ask(client, "Rain?", tools=[WEATHER]).output[0].arguments == '{"city": "Oslo"}'
+        assert ask(client, "Write code.", tools=[]).output_text == script[1]
+
+
 def test_tools_and_limits_bind_the_model(client):
     for options in ({"tools": []}, {"tool_choice": "none"}):
         assert [item.type for item in ask(client, "run print(1)", **options).output] == ["message"]
@@ -129,6 +137,7 @@ def test_tools_and_limits_bind_the_model(client):
     assert ask(client, "run print(1)", max_output_tokens=2).incomplete_details.reason == "max_output_tokens"
 
 
+@pytest.mark.slow
 def test_cancel_and_delete(client):
     stream = ask(client, "run import time; time.sleep(50)", background=True, stream=True)
     response_id = next(stream).response.id
@@ -153,6 +162,7 @@ def test_the_sdks_own_retry_does_not_run_code_again(server, client):
     assert logs(ask(client, COUNT, tools=tools)) == "xx"
 
 
+@pytest.mark.slow
 def test_a_restart_keeps_files_responses_and_idempotency_keys(model):
     once = {"extra_headers": {"Idempotency-Key": "a"}}
     with serving(model=model, drain_seconds=0) as server, client_of(server) as client:
@@ -168,6 +178,7 @@ def test_a_restart_keeps_files_responses_and_idempotency_keys(model):
         assert (cited_content(client, first), cited_content(client, second)) == (b"x", b"xx")
 
 
+@pytest.mark.slow
 def test_idle_containers_give_way_and_keep_their_files(client, server):
     data = {"type": "input_file", "filename": "a.txt", "file_data": base64.b64encode(b"kept").decode()}
     first = ask(client, [{"role": "user", "content": [data]}])

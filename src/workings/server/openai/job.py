@@ -171,7 +171,12 @@ class Job:
         made, files = [item.name for item in run.artifacts if item.kind == "file"], {}
         if container and container.box:
             for item in run.artifacts:
-                if item.kind != "file" and not item.saved_as and item.media_type.startswith("image/"):
+                is_twin = item.kind == "figure" and item.media_type == "image/svg+xml"  # of a PNG
+                if (
+                    item.kind != "file"
+                    and item.media_type.startswith("image/")
+                    and not (item.saved_as or is_twin)
+                ):
                     name, path = item.name, PurePosixPath(item.name)
                     if conversation.files.get(name, item.sha256) != item.sha256:
                         name = f"{path.stem}-{item.sha256[:8]}{path.suffix}"
