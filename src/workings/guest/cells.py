@@ -17,17 +17,25 @@ FILE_PREFIX = "<cell "
 _ASYNCIO_RUN = asyncio.run
 
 
+def new_main() -> types.ModuleType:
+    """A real `__main__`, so that what a cell defines can be pickled for a process pool."""
+    main = types.ModuleType("__main__")
+    vars(main)["__builtins__"] = builtins
+    return main
+
+
 class Interpreter:
     def __init__(self) -> None:
-        # A real `__main__`, so that what a cell defines can be pickled for a process pool.
-        main = sys.modules["__main__"] = types.ModuleType("__main__")
-        self._namespace = vars(main)
-        self._namespace["__builtins__"] = builtins
+        self.use(new_main())
         vars(builtins).update(display=displays.display, load_table=_table_loader(), **magics.HELPERS)
         self.ends_tasks_on_error = False
         """Where they can call tools, a failed cell's tasks must not go on during the next one."""
         self._count = 0
         self._loop: asyncio.AbstractEventLoop | None = None
+
+    def use(self, main: types.ModuleType) -> None:
+        sys.modules["__main__"] = main
+        self._namespace = vars(main)
 
     def run(self, source: str) -> Any:
         """The value of the cell's last expression, or None."""

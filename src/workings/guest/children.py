@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from . import frames, kernel, strays
+from . import entries, frames, kernel, strays
 from .frames import Message
 from .output import OutputPipe, Send
 from .poller import Poller
@@ -83,14 +83,19 @@ class Child:
 
 
 class Command(Child):
-    def __init__(self, context: Context, request: int, argv: list[str]) -> None:
-        super().__init__(context, lambda: _execute(argv, request))
+    def __init__(self, context: Context, request: int, argv: list[str], message: Message) -> None:
+        super().__init__(context, lambda: _execute(argv, request, message))
         self.request = request
         for pipe in self._pipes:
             pipe.begin(request, drain=False)
 
 
-def _execute(argv: list[str], request: int) -> None:
+def _execute(argv: list[str], request: int, message: Message) -> None:
+    if "entries" in message:
+        entries.answer(*message["entries"])
+    os.environ.update(message.get("variables", {}))
+    if "folder" in message:
+        os.chdir(message["folder"])
     if SOCKET_VARIABLE in os.environ:
         os.environ[REQUEST_VARIABLE] = str(request)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):

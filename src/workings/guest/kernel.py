@@ -13,6 +13,7 @@ from typing import Any
 
 from . import displays, failures, figures, frames, values
 from .cells import Interpreter
+from .contexts import Contexts, forms_of
 from .frames import Message
 from .tools import client
 from .tools.relay import REQUEST_VARIABLE, SOCKET_VARIABLE
@@ -62,6 +63,7 @@ class Session:
         self._sending = threading.Lock()
         self._streams: dict[str, Any] = {}
         self._interpreter = Interpreter()
+        self._contexts = Contexts()
         displays.connect(self._display)
 
     def serve(self) -> None:
@@ -96,8 +98,13 @@ class Session:
                 if "function" in message:
                     data = json.dumps(_call(message["function"], *json.loads(text))).encode()
                 else:
-                    value = self._interpreter.run(text)
-                    result["value"], data = displays.present_result(value), values.as_json(value)
+                    if "context" in message:
+                        with self._contexts.entered(self._interpreter, message["context"]):
+                            value = self._interpreter.run(text)
+                    else:
+                        value = self._interpreter.run(text)
+                    result["value"] = displays.present_result(value)
+                    data = forms_of(value) if "context" in message else values.as_json(value)
                     figures.show_all()
             finally:
                 self._interruptible = False

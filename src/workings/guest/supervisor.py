@@ -88,7 +88,7 @@ class Supervisor:
     def _on_shell(self, message: Message, payload: bytes) -> None:
         self._folder.settle()
         argv = message.get("argv") or [shutil.which("bash") or "sh", "-c", payload.decode()]
-        command = Command(self._context, message["id"], argv)
+        command = Command(self._context, message["id"], argv, message)
         self._children[command.pid] = command
 
     def _on_stop(self, message: Message, payload: bytes) -> None:

@@ -82,10 +82,11 @@ class Guard:
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
         key = headers.get("x-api-key") or (bearer.strip() if scheme.lower() == "bearer" else "")
         owner = scope["workings.owner"] = self._state.keys.owner_of(key) if key else None
-        by_token = self._state.sandbox_tokens.get(headers.get("x-access-token", ""))
+        token = headers.get("x-access-token") or headers.get("e2b-traffic-access-token", "")
+        by_token = self._state.sandbox_tokens.get(token)
         if caller := owner or by_token:
             self._count(caller)
-        elif "e2b-sandbox-id" in headers and "x-access-token" in headers:
+        elif "e2b-sandbox-id" in headers and token:
             raise Failure(502, "The sandbox was not found. It has ended, or this token is not its own.")
         elif scope["path"] not in _OPEN:
             raise Failure(401, "The API key is missing or wrong.", code="invalid_api_key")

@@ -7,6 +7,7 @@ from typing import Any
 from . import linux
 
 WORKDIR = "/mnt/data"
+_E2B_HOME = "/home/user"
 _STAGING = "/run/private"
 PRIVATE = {"/tmp": "tmp", "/dev/shm": "shm", WORKDIR: "data"}
 _LINKS = {
@@ -42,7 +43,11 @@ def build_shared_root(plan: dict[str, Any]) -> None:
         os.makedirs(root + folder, exist_ok=True)
     for path, text in _FILES.items():
         linux.write_file(root + path, text)
-    for path, target in (plan["links"] | _LINKS).items():
+    links = plan["links"] | _LINKS
+    # Programs written for E2B look for their files there. A runtime that lives there comes first.
+    if not any(os.path.commonpath([path, _E2B_HOME]) in (path, _E2B_HOME) for path in (*sources, *links)):
+        links[_E2B_HOME] = WORKDIR
+    for path, target in links.items():
         os.makedirs(os.path.dirname(root + path), exist_ok=True)
         os.symlink(target, root + path)
     for path, fd in sources.items():
