@@ -52,6 +52,7 @@ def test_variables_tools_and_the_final_answer(tmp_path):
         assert agent.python_executor.sandbox.files() == []
 
 
+@pytest.mark.slow
 def test_the_agent_sees_failures_and_goes_on_after_a_crash():
     with agent_of(
         "print('before'); 1 / 0",
