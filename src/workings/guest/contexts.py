@@ -54,7 +54,8 @@ def forms_of(value: Any) -> bytes:
         with contextlib.suppress(Exception):
             if hasattr(type(value), method := f"_repr_{form}_"):
                 forms[form] = getattr(value, method)()
-    if isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ())) and value.size <= _MAX_CELLS:
+    is_table = isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+    if is_table and value.size <= _MAX_CELLS:
         with contextlib.suppress(Exception):
             forms["data"] = {
                 str(name): json.loads(column.to_json(orient="values", date_format="iso", double_precision=15))
