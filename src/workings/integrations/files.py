@@ -12,7 +12,8 @@ from workings.errors import LimitError
 from workings.sandbox.core import AsyncSandbox
 from workings.sandbox.records import Cell
 
-_READ = 'head -c "$3" < "$1" > "$2"'
+_NO_PIPE = 'if [ -p "$1" ]; then echo "This is a pipe, not a file" >&2; exit 1; fi; '
+_READ = _NO_PIPE + 'head -c "$3" < "$1" > "$2"'
 _WRITE = (
     """trap 'rm -f -- "$2"' EXIT; { [ -e "$3" ] || mkdir -p -- "$3"; } && tee -- "$1" < "$2" > /dev/null"""
 )

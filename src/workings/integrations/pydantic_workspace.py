@@ -1,11 +1,13 @@
-"""A sandbox as a pydantic-ai workspace. pydantic-ai builds the file operations on its commands."""
+"""A sandbox as a pydantic-ai workspace."""
 
 import contextlib
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic_ai.workspaces import (
     CommandResult,
+    FileEntry,
+    Workspace,
     WorkspaceCommand,
     WorkspaceOutputLimitError,
     WorkspaceRef,
@@ -15,6 +17,8 @@ from pydantic_ai.workspaces import (
 
 from workings.errors import CapacityError, InputError, SandboxError
 from workings.integrations.common import awaitable, with_variables
+from workings.integrations.files import read_file, write_file
+from workings.isolation.limits import MB
 from workings.sandbox.core import AsyncSandbox
 from workings.sandbox.sync import Sandbox
 
@@ -22,8 +26,8 @@ _PROVIDER = "workings"
 _by_ref: weakref.WeakValueDictionary[WorkspaceRef, AsyncSandbox] = weakref.WeakValueDictionary()
 
 
-class PydanticAIWorkspace:
-    """Takes a sandbox, which stays yours to close, or the `ref` of one that is open in this process."""
+class _Commands:
+    """A backend without file operations, for which pydantic-ai makes them out of commands."""
 
     def __init__(self, box: Sandbox | AsyncSandbox | WorkspaceRef) -> None:
         self._ref = box if isinstance(box, WorkspaceRef) else None
@@ -72,6 +76,44 @@ class PydanticAIWorkspace:
         _by_ref[self._ref] = self._box
         await self._box.start()
         return self._box
+
+
+class PydanticAIWorkspace(_Commands):
+    """Takes a sandbox, which stays yours to close, or the `ref` of one that is open in this process."""
+
+    async def read_bytes(self, path: str) -> bytes:
+        with _their_errors():
+            box = await self._started()
+            return await read_file(box, path, box.limits.upload_mb * MB)
+
+    async def write_bytes(self, path: str, data: bytes) -> None:
+        with _their_errors():
+            await write_file(await self._started(), path, data)
+
+    async def realpath(self, path: str) -> str:
+        result = await self.run(["realpath", "-m", "--", path])
+        if result.exit_code:
+            raise OSError(result.stderr.strip())
+        return result.stdout.removesuffix("\n")
+
+    async def stat(self, path: str) -> FileEntry:
+        return await (await self._by_shell()).stat(path)
+
+    async def list_dir(self, path: str) -> Sequence[FileEntry]:
+        return await (await self._by_shell()).list_dir(path)
+
+    async def make_dir(self, path: str) -> None:
+        await (await self._by_shell()).make_dir(path)
+
+    async def remove(self, path: str) -> None:
+        await (await self._by_shell()).remove(path)
+
+    async def exists(self, path: str) -> bool:
+        return await (await self._by_shell()).exists(path)
+
+    async def _by_shell(self) -> Workspace:
+        with _their_errors():
+            return Workspace(_Commands(await self._started()))
 
 
 @contextlib.contextmanager
