@@ -12,6 +12,7 @@ Birth = tuple[int, int]
 
 _TICKS_A_SECOND = os.sysconf("SC_CLK_TCK") if hasattr(os, "sysconf") else 100
 _ROUNDS = 25
+_DYING_SECONDS = 0.5
 
 
 def now() -> Birth:
@@ -36,6 +37,16 @@ def kill_started_since(since: Birth, parent: int, spared: Collection[int]) -> No
     else:
         kill_all()
     _signal(frozen, signal.SIGKILL)
+    # On a busy machine they take a while to go, and would count against the next request's limit.
+    deadline = time.monotonic() + _DYING_SECONDS
+    while (frozen := set(filter(_is_alive, frozen))) and time.monotonic() < deadline:
+        time.sleep(0.002)
+
+
+def _is_alive(pid: int) -> bool:
+    with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as stat:
+        return stat.read().rpartition(b")")[2].split()[0] != b"Z"
+    return False
 
 
 def kill_all() -> None:

@@ -168,4 +168,6 @@ class Supervisor:
             self._kernels_lost += 1
             if child.request is not None:
                 self._kill_strays(child)
+        elif exit_code == -signal.SIGKILL:  # the watcher's kill misses what was forked while it looked
+            self._kill_strays(child)
         child.exited(exit_code)

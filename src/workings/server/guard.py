@@ -125,7 +125,7 @@ class Guard:
         read = [await counting()]
         while read[-1].get("more_body"):
             read.append(await counting())
-        if _is_deeper(b"".join(message.get("body", b"") for message in read), self._config.nesting):
+        if is_deeper(b"".join(message.get("body", b"") for message in read), self._config.nesting):
             raise Failure(413, f"The JSON is nested more than {self._config.nesting} deep.", code="too_deep")
         read.reverse()
 
@@ -142,7 +142,7 @@ def _hostname(url: str) -> str | None:
         return None
 
 
-def _is_deeper(body: bytes, most: int) -> bool:
+def is_deeper(body: bytes, most: int) -> bool:
     if body.count(b"[") + body.count(b"{") <= most:
         return False
     depth = 0

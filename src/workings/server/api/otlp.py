@@ -16,7 +16,7 @@ from workings.errors import InputError, LimitError, WorkingsError
 from workings.server.api.bodies import Json, Raw, takes, unpacked
 from workings.server.api.receiver import Receiver, Refusals
 from workings.server.failures import Failure, failure_of
-from workings.server.guard import _is_deeper
+from workings.server.guard import is_deeper
 from workings.server.state import Mine, Shared
 from workings.trace.formats.fields import Data, objects
 from workings.trace.formats.otlp_wire import WireSpan, spans_in
@@ -60,7 +60,7 @@ def _decoded(data: bytes, media_type: str, nesting: int) -> Data:
             raise InputError("The body is not OTLP protobuf, or is nested too deeply.") from None
     if media_type != _JSON:
         raise Failure(415, f"The content type must be {_PROTOBUF} or {_JSON}.")
-    if _is_deeper(data, nesting):
+    if is_deeper(data, nesting):
         raise LimitError(f"The JSON is nested more than {nesting} deep.")
     try:
         record = json.loads(data.decode("utf-8-sig"))
