@@ -45,7 +45,7 @@ class Guard:
         async def sending(message: Message) -> None:
             nonlocal status
             if too_large and not status:  # a parser may have made another error of it
-                raise too_large.pop()
+                return
             if message["type"] == "http.response.start":
                 status, headers = message["status"], MutableHeaders(scope=message)
                 for name, value in _SAFE_HEADERS.items():
@@ -56,6 +56,8 @@ class Guard:
             headers = Headers(scope=scope)
             self._admit(scope, headers)
             await self._app(scope, await self._limited(scope, headers, receive, too_large), sending)
+            if too_large and not status:
+                raise too_large[0]
         except Exception as error:
             failure = too_large.pop() if too_large else failure_of(error)
             if failure.status == 500:
