@@ -83,6 +83,8 @@ def test_size_and_nesting_are_refused():
     with serving(upload_mb=1, nesting=5) as server:
         assert (upload(1000), upload((1 << 20) + 1)) == (200, 413)
         assert post(server, "/v1/responses", json=[[[[[[1]]]]]]).json()["error"]["code"] == "too_deep"
+        odd = {"content-encoding": "identity", "content-type": "application/JSON"}
+        assert post(server, "/sandboxes", content=b"[" * 9, headers=odd).status_code == 413
         assert post(server, "/v1/responses", json=['[[[[[[[["[[[']).status_code == 400
         with socket.create_connection(("127.0.0.1", int(server.url.rpartition(":")[2])), timeout=20) as line:
             head = f"POST /v1/responses HTTP/1.1\r\nHost: localhost\r\nX-API-Key: {server.key}\r\n"

@@ -212,7 +212,6 @@ def test_what_cannot_be_honoured_is_refused(client, model):
     by_url = {"type": "input_file", "file_url": "http://example.invalid/a"}
     for cause, options in {
         "web_search": {"tools": [{"type": "web_search"}]},
-        "64g": auto(memory_limit="64g"),
         "allow-list": auto(network_policy=policy),
         "domain_secrets": auto(network_policy=policy | {"domain_secrets": secrets}),
         "never fetched": {"input": [{"role": "user", "content": [by_url]}]},
@@ -264,3 +263,18 @@ def test_a_real_local_model_answers_and_draws_a_chart():
         chart = ask(client, "Plot revenue by region as a bar chart.", previous_response_id=first.id)
         assert chart.status == "completed", chart
         assert cited_content(client, chart).startswith(b"\x89PNG")
+
+
+def test_a_resent_history_leaves_the_codes_edits_and_options_may_be_null(client):
+    tools = auto(
+        file_ids=[client.files.create(file=("d.txt", b"old"), purpose="user_data").id], memory_limit="4g"
+    )
+    first = ask(client, "run open('d.txt', 'w').write('new')", tools=tools, tool_choice=None)
+    history = [*first.output, {"role": "user", "content": "run print(open('d.txt').read())"}]
+    assert logs(ask(client, history, tools=tools)) == "new"
+
+
+def test_files_can_be_deleted_while_they_are_listed(client):
+    for number in range(22):
+        client.files.create(file=(f"{number}.txt", b"x"), purpose="user_data")
+    assert len([client.files.delete(file.id) for file in client.files.list()]) == 22

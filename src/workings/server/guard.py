@@ -106,7 +106,7 @@ class Guard:
     async def _limited(
         self, scope: Scope, headers: Headers, receive: Receive, too_large: list[Failure]
     ) -> Receive:
-        is_json = "json" in headers.get("content-type", "json")
+        is_json = "json" in headers.get("content-type", "json").lower()
         is_upload = not is_json and _UPLOAD_ROUTES.fullmatch(scope["path"])
         most_mb = self._config.upload_mb if is_upload else self._config.json_mb
         refusal = Failure(413, f"The request is larger than the limit of {most_mb:,} MB.", code="too_large")
@@ -122,12 +122,14 @@ class Guard:
                 raise refusal
             return message
 
-        if not is_json or "content-encoding" in headers or scope["method"] in ("GET", "HEAD"):
+        if not is_json or scope["method"] in ("GET", "HEAD"):
             return counting
         read = [await counting()]
         while read[-1].get("more_body"):
             read.append(await counting())
-        if is_deeper(b"".join(message.get("body", b"") for message in read), self._config.nesting):
+        body = b"".join(message.get("body", b"") for message in read)
+        # Only the route for OTLP unpacks gzip, and it checks what comes out.
+        if not body.startswith(b"\x1f\x8b") and is_deeper(body, self._config.nesting):
             raise Failure(413, f"The JSON is nested more than {self._config.nesting} deep.", code="too_deep")
         read.reverse()
 

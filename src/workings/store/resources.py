@@ -29,7 +29,7 @@ class Resources:
         blobs: Collection[str] | None = None,
         trace_id: str | None = None,
     ) -> None:
-        """Stores or replaces it. `blobs`, if given, are all that it now needs. With `trace_id`, it goes with that trace."""
+        """Stores or replaces it. `blobs`, if given, are all that it needs. It is deleted with `trace_id`."""
         row = self._key(kind, resource_id) | {"parent": plain(parent), "created_ns": time.time_ns()}
         with self._database.write() as connection:
             statement = self._database.upsert(resources, ("data", "trace_id"))

@@ -10,6 +10,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 from workings.sandbox.sync import SandboxOptions
 from workings.server.e2b.fields import Environment, Word, not_supported
 from workings.server.e2b.sessions import LONGEST_LIFE, Session, Sessions
+from workings.server.openai.containers import Containers
 from workings.server.state import Mine, Shared
 
 router = APIRouter()
@@ -53,7 +54,7 @@ async def create(wanted: Creation, state: Shared, store: Mine) -> dict[str, Any]
     options = SandboxOptions(trace=True, _title="E2B sandbox")
     if wanted.allow_internet_access is False:
         options["network"] = ()
-    box = await state.open_sandbox(store, **options)
+    box = await state.part(Containers).open_sandbox(store, options)  # idle ones give way
     session = Session(state, store.owner, box, wanted.template, wanted.metadata or {}, wanted.variables or {})
     state.part(Sessions).add(session)
     session.end_in(wanted.timeout)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 
 class NetworkPolicy(BaseModel):
@@ -113,6 +113,15 @@ class NewResponse(BaseModel):
     conversation: Any = None
     prompt: Any = None
     moderation: Any = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, body: Any) -> Any:
+        return (
+            {name: value for name, value in body.items() if value is not None}
+            if isinstance(body, dict)
+            else body
+        )
 
     @property
     def items(self) -> list[Item]:

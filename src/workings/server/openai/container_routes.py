@@ -35,7 +35,7 @@ def listed(store: Mine, paging: Paging) -> Data:
 
 @router.get("/{container_id}")
 def retrieve(store: Mine, container_id: str) -> Data:
-    return store.resources.get(CONTAINER, container_id)
+    return public(store.resources.get(CONTAINER, container_id))
 
 
 @router.delete("/{container_id}")

@@ -82,10 +82,7 @@ class Containers:
         config, options = self._state.config, SandboxOptions()
         if wanted.memory_limit:
             limits, memory_mb = config.sandbox.get("limits") or Limits(), int(wanted.memory_limit[:-1]) << 10
-            if memory_mb > limits.memory_mb:
-                message = f"A container may have {limits.memory_mb:,} MB here, not {wanted.memory_limit}."
-                raise Failure(400, message, param="memory_limit")
-            options["limits"] = dataclasses.replace(limits, memory_mb=memory_mb)
+            options["limits"] = dataclasses.replace(limits, memory_mb=min(memory_mb, limits.memory_mb))
         if policy := wanted.network_policy:
             if policy.domain_secrets:
                 message = "domain_secrets are not taken. Give credentials in the server's network settings."

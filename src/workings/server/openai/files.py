@@ -4,7 +4,7 @@ import re
 import time
 from typing import IO, Annotated, Literal
 
-from fastapi import APIRouter, Form, Response, UploadFile
+from fastapi import APIRouter, Form, Request, Response, UploadFile
 
 from workings.sandbox import names
 from workings.server.failures import Failure
@@ -59,7 +59,9 @@ async def create(
 
 
 @router.get("/files")
-def listed(store: Mine, paging: Paging) -> Data:
+def listed(store: Mine, paging: Paging, request: Request) -> Data:
+    if "limit" not in request.query_params:
+        paging.limit = 10_000  # OpenAI's default for this list alone
     return stored_page(store, FILE, paging, by="purpose")
 
 

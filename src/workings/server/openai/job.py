@@ -38,6 +38,8 @@ class Job:
         self.output = Output(self.response, body.include)
         self.accepted: asyncio.Future[Failure | None] = asyncio.get_running_loop().create_future()
         """With a failure, nothing ran and there is no response."""
+        self.names: list[tuple[str, str]] = []
+        """What a request that is sent again may know it by."""
         self._winding_up = False
         self.task = state.spawn(self._live())
 
@@ -90,7 +92,7 @@ class Job:
         if body.code_tool:
             container_id = self.output.container_id = self._container_for(body.code_tool, stack)
             container = await stack.enter_async_context(self._containers.using(store, container_id))
-            given = set(before["file_ids"] if before.get("container_id") == container_id else ())
+            given = set(store.resources.get(CONTAINER, container_id).get("_given", ()))
             assert container.box is not None
             box = container.box
         else:  # attached files are still described to the model, and are parsed nowhere else
@@ -101,6 +103,11 @@ class Job:
             # Sent again with each follow-up, a file must not undo what the code did to it.
             if file_id not in given:
                 await (container.add(name, content) if container else box.upload(source, name))
+        if container and (ids := {file[0] for file in files if file[0]} - given):
+            record = store.resources.get(CONTAINER, container.id)
+            store.resources.put(
+                CONTAINER, container.id, record | {"_given": [*record.get("_given", ()), *ids]}
+            )
         self._save()
         self.output.begin()
         self.accepted.set_result(None)
@@ -128,7 +135,6 @@ class Job:
             "conversation": conversation.to_json(),
             "standing": standing,
             "container_id": container.id if container else before.get("container_id"),
-            "file_ids": list(filter(None, given | {file[0] for file in files if container})),
             "sandbox_id": box.id,
             "loaded": sorted(brief.loaded),
         }

@@ -22,11 +22,16 @@ _REMEMBERED_SECONDS = 120
 class Jobs:
     def __init__(self, state: State) -> None:
         self._state = state
-        self._jobs: dict[tuple[str, str], tuple[Job, str]] = {}
-        """Each with the hash of its request, by owner and by its id, its key and that hash."""
+        self._jobs: dict[tuple[str, str], list[tuple[Job, str]]] = {}
+        """Each with the hash of its request, by owner and by its id, its key and that hash. Oldest first."""
+
+    def forget(self, job: Job) -> None:
+        for name in job.names:
+            if rest := [entry for entry in self._jobs.pop(name, ()) if entry[0] is not job]:
+                self._jobs[name] = rest
 
     def find(self, store: Store, response_id: str) -> Job | None:
-        job, _ = self._jobs.get((store.owner, f"id:{response_id}"), (None, ""))
+        ((job, _),) = self._jobs.get((store.owner, f"id:{response_id}"), [(None, "")])
         return job if job and job.response["store"] else None
 
     def read(self, store: Store, response_id: str) -> Data:
@@ -57,25 +62,21 @@ class Jobs:
         name = f"key:{hashlib.sha256(key.encode()).hexdigest()}" if key else f"body:{digest}"
         is_retry = headers.get("x-stainless-retry-count", "0") != "0"
         if (key or is_retry) and (known := self._jobs.get((store.owner, name))):
-            _check_same(digest, known[1])
-            return body, known[0]
+            job, earlier_digest = next((entry for entry in known if not entry[0].task.done()), known[-1])
+            _check_same(digest, earlier_digest)
+            return body, job
         if key and (earlier := _stored_key(store, name)):
             with contextlib.suppress(NotFoundError):  # it was refused, or has been deleted
                 output = self.replay(store, earlier["response_id"], body.include)
                 _check_same(digest, earlier["digest"])
                 return body, output
         job = Job(self._state, store, body, self._previous(store, body))
-        names = [(store.owner, name), (store.owner, f"id:{job.response['id']}")]
-        self._jobs |= dict.fromkeys(names, (job, digest))
-
-        def forget() -> None:
-            for each in names:
-                if each in self._jobs and self._jobs[each][0] is job:
-                    del self._jobs[each]
-
+        job.names = [(store.owner, name), (store.owner, f"id:{job.response['id']}")]
+        for each in job.names:
+            self._jobs.setdefault(each, []).append((job, digest))
         loop = asyncio.get_running_loop()
-        job.accepted.add_done_callback(lambda refusal: forget() if refusal.result() else None)
-        job.task.add_done_callback(lambda _: loop.call_later(_REMEMBERED_SECONDS, forget))
+        job.accepted.add_done_callback(lambda refusal: self.forget(job) if refusal.result() else None)
+        job.task.add_done_callback(lambda _: loop.call_later(_REMEMBERED_SECONDS, self.forget, job))
         if key and job.response["store"]:
             store.resources.put(_KEY, name, {"response_id": job.response["id"], "digest": digest})
         return body, job

@@ -75,6 +75,7 @@ async def cancel(state: Shared, store: Mine, response_id: str) -> Response:
 async def delete(state: Shared, store: Mine, response_id: str) -> Data:
     if job := state.part(Jobs).find(store, response_id):
         await job.cancel()
+        state.part(Jobs).forget(job)
     await asyncio.to_thread(store.resources.delete, RESPONSE, response_id)
     return {"id": response_id, "object": "response.deleted", "deleted": True}
 
