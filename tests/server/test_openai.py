@@ -266,9 +266,9 @@ def test_a_real_local_model_answers_and_draws_a_chart():
 
 
 def test_a_resent_history_leaves_the_codes_edits_and_options_may_be_null(client):
-    tools = auto(
-        file_ids=[client.files.create(file=("d.txt", b"old"), purpose="user_data").id], memory_limit="4g"
-    )
+    upload = client.files.create(file=("d.txt", b"old"), purpose="user_data")
+    container = {"type": "auto", "file_ids": [upload.id], "memory_limit": "4g"}
+    tools = [{"type": "code_interpreter", "container": container}]
     first = ask(client, "run open('d.txt', 'w').write('new')", tools=tools, tool_choice=None)
     history = [*first.output, {"role": "user", "content": "run print(open('d.txt').read())"}]
     assert logs(ask(client, history, tools=tools)) == "new"
