@@ -8,6 +8,21 @@ settings.load_profile("seeded")
 
 PROVIDER_PREFIXES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "AZURE_", "OLLAMA_", "OTEL_", "WORKINGS_")
 CLOSED_PORT = "http://127.0.0.1:9"
+NEED_SERVERS = (
+    "tests/server/",
+    "tests/integrations/",
+    "tests/models/test_hosted",
+    "tests/tools/test_mcp",
+    "tests/tools/test_openapi",
+    "tests/evals/test_responses",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.startswith(NEED_SERVERS):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,9 @@ from workings import Limits, Sandbox
 from workings.isolation.choice import BACKENDS
 
 
-@pytest.fixture(params=BACKENDS)
+@pytest.fixture(
+    params=[BACKENDS[0], *(pytest.param(name, marks=pytest.mark.fallback) for name in BACKENDS[1:])]
+)
 def isolation(request):
     return request.param
 
