@@ -256,7 +256,8 @@ def test_a_real_local_model_answers_and_draws_a_chart():
     with serving(model="local") as server, client_of(server, timeout=1200) as client:
         file = client.files.create(file=Path(__file__).parents[2] / "examples/sales.csv", purpose="user_data")
         tools = [{"type": "code_interpreter", "container": {"type": "auto", "file_ids": [file.id]}}]
-        events = list(ask(client, "What is the total revenue?", tools=tools, stream=True))
+        question = "Which region had the highest revenue, and how much?"
+        events = list(ask(client, question, tools=tools, stream=True))
         first = events[-1].response
         assert first.status == "completed", first
         assert any(claim["step"] for claim in first.workings["claims"]), first.output_text
