@@ -104,7 +104,11 @@ class _Handler(QuietHandler):
         for event in list(events(answer, model, f"call_{len(server.requests)}"))[: answer.events_sent]:
             name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
             data = event if isinstance(event, str) else json.dumps(event)
-            self.wfile.write(f"{name}data: {data}\n\n".encode())
+            try:
+                self.wfile.write(f"{name}data: {data}\n\n".encode())
+            except ConnectionError:  # it left at an earlier event
+                server.client_left.set()
+                return
         if answer.hang:
             with contextlib.suppress(ConnectionError):
                 self.rfile.read(1)
