@@ -32,4 +32,4 @@ def mcp(
     with sandbox.open(title="mcp") as box:
         for name, path in inputs.items():
             box.upload(path, name)
-        asyncio.run(serve(box.aio, sandbox.toolbox(), wire))
+        asyncio.run(serve(box.aio, sandbox.toolbox, wire))

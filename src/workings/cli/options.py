@@ -67,14 +67,13 @@ class JailFlags:
         Path | None, typer.Option(metavar="FILE", help="Tools that the code may call: an mcpServers file.")
     ] = None
 
-    def toolbox(self) -> "Toolbox | None":
-        return self._toolbox
-
     @functools.cached_property
-    def _toolbox(self) -> "Toolbox | None":
+    def toolbox(self) -> "Toolbox | None":
+        if not self.tools:
+            return None
         from workings.tools.toolbox import Toolbox
 
-        return Toolbox.from_file(self.tools) if self.tools else None
+        return Toolbox.from_file(self.tools)
 
     def limits(self) -> "Limits":
         from workings.sandbox import Limits
@@ -90,7 +89,7 @@ class JailFlags:
             "python": self.python,
             "packages": self.package or None,
             "network": self.network or None,
-            "tools": self.toolbox() if self.tools else None,
+            "tools": self.toolbox,
         }
 
 

@@ -55,7 +55,7 @@ async def play(
             cell = await _perform(box, action, hooks)
             if cell.ok:
                 output.append(cell.output)
-                shown += [_record(file) for file in cell.artifacts if file.kind != "file"]
+                shown += [record_of(file) for file in cell.artifacts if file.kind != "file"]
             elif action.step.ok is not False and cell.error:
                 errors.append(f"{cell.error.name}: {cell.error.message}")
             if hooks and not cell.state_kept:
@@ -67,7 +67,7 @@ async def play(
     return Played(
         output="\n".join(filter(None, output)),
         errors=errors,
-        files={file.name: _record(file) for file in made},
+        files={file.name: record_of(file) for file in made},
         shown=shown,
         charts=drawn,
     )
@@ -115,5 +115,5 @@ async def _edit(box: AsyncSandbox, action: Action) -> Cell:
     return Cell(id="", status="ok", stdout=before[: box.limits.output_bytes].decode(errors="replace"))
 
 
-def _record(file: Artifact) -> FileRecord:
+def record_of(file: Artifact) -> FileRecord:
     return FileRecord(file.name, file.media_type, file.sha256, file.size, file.kind, file.open)

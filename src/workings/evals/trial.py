@@ -15,6 +15,7 @@ from workings.evals import judging
 from workings.evals.arena import Arena
 from workings.evals.canaries import Canaries, has_canaries
 from workings.evals.checks import CheckBroke
+from workings.evals.playing import record_of
 from workings.evals.records import CheckResult, Trial
 from workings.evals.reference import ToolMode
 from workings.evals.scores import Evidence, attempts_on, scores_of
@@ -138,10 +139,7 @@ class _Trial:
         self._seconds = max(0.0, round(self._seconds - submission.waited, 3))
         if submission.files is not None:
             return submission, submission.files
-        files = await box.files()
-        return submission, {
-            f.name: FileRecord(f.name, f.media_type, f.sha256, f.size, open=f.open) for f in files
-        }
+        return submission, {file.name: record_of(file) for file in await box.files()}
 
     def _watch(self, cell: Cell) -> None:
         if self._canaries:

@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import weakref
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -28,6 +28,10 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 def plain(text: str) -> str:
     """Text for a column that is searched or listed. Databases refuse NUL and lone surrogates there."""
     return text if text.isprintable() else _UNSTORABLE.sub("\ufffd", text)
+
+
+def plain_row(row: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: plain(value) if isinstance(value, str) else value for name, value in row.items()}
 
 
 class Database:

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import and_, delete, func, insert, select, tuple_, update
 
 from workings.errors import InputError
-from workings.store.database import Database, plain
+from workings.store.database import Database, plain_row
 from workings.store.references import find
 from workings.store.schema import evaluations, trial_notes, trials
 
@@ -24,7 +24,7 @@ class Evaluations:
     def add(self, row: Mapping[str, Any]) -> None:
         with self._database.write() as connection:
             mine = {"owner": self._owner, "writer": self._database.presence.writer()}
-            connection.execute(insert(evaluations), _storable(row) | mine)
+            connection.execute(insert(evaluations), plain_row(row) | mine)
 
     def take(self, evaluation_id: str) -> None:
         """Makes this process the one that runs it. Refused while another does."""
@@ -74,9 +74,9 @@ class Evaluations:
                 return
             for table in (trials, trial_notes) if earlier else ():
                 connection.execute(delete(table).filter_by(**key))
-            connection.execute(insert(trials), key | _storable(row))
+            connection.execute(insert(trials), key | plain_row(row))
             if notes["reason"] or notes["checks"] != "[]":
-                connection.execute(insert(trial_notes), key | _storable(notes) | {"trace_id": row["trace"]})
+                connection.execute(insert(trial_notes), key | plain_row(notes) | {"trace_id": row["trace"]})
 
     def trials(self, evaluation_id: str) -> Iterator[dict[str, Any]]:
         own = [column for column in trials.c if column.name not in ("owner", "evaluation_id")]
@@ -104,7 +104,3 @@ class Evaluations:
 
     def _is_running(self, writer: str | None) -> bool:
         return bool(writer and self._database.presence.is_alive(writer))
-
-
-def _storable(row: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: plain(value) if isinstance(value, str) else value for name, value in row.items()}

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Select, delete, exists, func, insert, or_, select, tuple_, update
 
 from workings.errors import NotFoundError
-from workings.store.database import Database, plain
+from workings.store.database import Database, plain, plain_row
 from workings.store.schema import grade_findings, grade_results, grades, reviews, traces
 
 Rows = Sequence[Mapping[str, Any]]
@@ -29,9 +29,9 @@ class Grades:
             for table in (grades, grade_results, grade_findings):
                 connection.execute(delete(table).filter_by(**key))
             self._need_trace(connection, trace_id)
-            connection.execute(insert(grades), key | _storable(grade) | {"graded_ns": time.time_ns()})
+            connection.execute(insert(grades), key | plain_row(grade) | {"graded_ns": time.time_ns()})
             for table, rows in ((grade_results, results), (grade_findings, findings)):
-                if numbered := [key | _storable(row) | {"position": n} for n, row in enumerate(rows)]:
+                if numbered := [key | plain_row(row) | {"position": n} for n, row in enumerate(rows)]:
                     connection.execute(insert(table), numbered)
 
     def make_newest(self, trace_id: str, version: str) -> None:
@@ -74,7 +74,7 @@ class Grades:
         following = (
             select(func.coalesce(func.max(reviews.c.number), 0) + 1).filter_by(**key).scalar_subquery()
         )
-        row = key | _storable(review) | {"number": following, "decided_ns": time.time_ns()}
+        row = key | plain_row(review) | {"number": following, "decided_ns": time.time_ns()}
         with self._database.write() as connection:
             connection.execute(insert(reviews).values(row))
             self._need_trace(connection, trace_id)
@@ -92,7 +92,3 @@ class Grades:
     def _rows(self, query: Select[Any]) -> Rows:
         with self._database.read() as connection:
             return [dict(row) for row in connection.execute(query).mappings()]
-
-
-def _storable(row: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: plain(value) if isinstance(value, str) else value for name, value in row.items()}
