@@ -10,6 +10,7 @@ PROVIDER_PREFIXES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "AZURE_", "O
 CLOSED_PORT = "http://127.0.0.1:9"
 NEED_SERVERS = (
     "tests/server/",
+    "tests/pages/",
     "tests/integrations/",
     "tests/models/test_hosted",
     "tests/tools/test_mcp",

@@ -42,7 +42,7 @@ def serve(
     budget: BudgetFlags,
     sandbox: JailFlags,
 ) -> None:
-    """Serve OpenAI's and E2B's APIs, OTLP and our own, on one port."""
+    """Serve the web pages, OpenAI's and E2B's APIs, OTLP and our own, on one port."""
     from workings.models.resolve import parse_model
     from workings.settings import load_settings
 
@@ -70,7 +70,7 @@ def serve(
         **vars(limits),
     )
 
-    def announce(url: str) -> None:
+    def announce(url: str, link: str) -> None:
         stored = Keys(settings)
         if config.key is None and not stored.list():
             print(f"Your API key, which is shown only now: {stored.add(LOCAL)}", flush=True)
@@ -79,6 +79,7 @@ def serve(
         print(
             f"Serving on {url}. OpenAI's base URL is {url}/v1; the routes are at {url}/api/docs", flush=True
         )
+        print(f"Open this link to sign in to the pages: {link}", flush=True)
 
     run(config, host, port, announce)
 

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
@@ -31,6 +32,14 @@ def coloured(code: str, language: str) -> Markup:
     return Markup(highlight(code, lexer, HtmlFormatter(nowrap=True)).rstrip("\n"))
 
 
+def moment(nanoseconds: int) -> Markup:
+    """In UTC. On the server's pages a script puts it in the reader's own time."""
+    if not 0 < nanoseconds < 1 << 63:
+        return Markup("not recorded")
+    when = datetime.fromtimestamp(nanoseconds // 10**9, UTC)
+    return Markup(f'<time datetime="{when.isoformat()}">{when:%Y-%m-%d %H:%M} UTC</time>')
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -41,16 +50,19 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
-    environment.filters["coloured"] = coloured
+    environment.filters.update(coloured=coloured, moment=moment)
     return environment
+
+
+def render_template(template: str, /, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)
 
 
 def render_page(template: str, **values: Any) -> str:
     """A page that runs no script and loads nothing: only its own style and embedded pictures are allowed."""
-    environment = _environment()
-    style = environment.get_template("style.css").render()
+    style = render_template("style.css")
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     policy = (
         f"default-src 'none'; style-src 'sha256-{digest}'; img-src data:; base-uri 'none'; form-action 'none'"
     )
-    return environment.get_template(template).render(style=Markup(style), policy=policy, **values)
+    return render_template(template, style=Markup(style), policy=policy, **values)

@@ -1,4 +1,4 @@
-"""All the APIs on one port."""
+"""All the APIs and pages on one port."""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from workings.errors import WorkingsError
-from workings.server import api, e2b, openai
+from workings.server import api, e2b, openai, pages
 from workings.server.config import Config
 from workings.server.failures import Failure, failure_of, response_for
 from workings.server.guard import Guard
@@ -37,7 +37,7 @@ def create_app(config: Config) -> FastAPI:
         redirect_slashes=False,
     )
     app.state.shared = state
-    for router in (api.router, openai.router, e2b.router):
+    for router in (api.router, openai.router, e2b.router, pages.router):
         app.include_router(router)
 
     @app.get("/health", include_in_schema=False)
@@ -64,4 +64,4 @@ async def _refuse(request: Request, error: Exception) -> Response:
         error = Failure(error.status_code, f"{error.detail}: {request.method} {request.scope['path']:.200}")
     elif isinstance(error, ClientDisconnect):
         error = Failure(400, "The request was broken off.")
-    return response_for(request.scope["path"], failure_of(error))
+    return response_for(request.scope, failure_of(error))

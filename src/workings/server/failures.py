@@ -1,10 +1,13 @@
-"""Errors as each API's clients expect them."""
+"""Errors as each API's clients expect them, and as pages for a browser."""
 
 from collections.abc import Mapping
 
-from starlette.responses import JSONResponse
+from starlette.requests import HTTPConnection
+from starlette.responses import JSONResponse, Response
+from starlette.types import Scope
 
 from workings import errors
+from workings.server.html import page
 
 _STATUSES: tuple[tuple[type[errors.WorkingsError], int], ...] = (
     (errors.NotFoundError, 404),
@@ -45,8 +48,17 @@ def failure_of(error: Exception) -> Failure:
     )
 
 
-def response_for(path: str, failure: Failure) -> JSONResponse:
-    message = str(failure).encode(errors="replace").decode()
+def response_for(scope: Scope, failure: Failure) -> Response:
+    path, message = scope["path"], str(failure).encode(errors="replace").decode()
+    request = HTTPConnection(scope)
+    if "text/html" in request.headers.get("accept", "") and not path.startswith(("/v1/", "/api/")):
+        if failure.status != 401:
+            return page(
+                request, "error.html", status_code=failure.status, code=failure.status, message=message
+            )
+        query = scope["query_string"].decode(errors="replace")
+        then = f"{path}?{query}".rstrip("?") if scope["method"] == "GET" else ""
+        return page(request, "sign_in.html", status_code=401, problem="", then=then)
     # Without this, OpenAI's SDK sends a request again after a 409 or a 500.
     headers = {"x-should-retry": str(failure.status == 429).lower()}
     headers |= {"retry-after": str(failure.wait or 1)} if failure.status == 429 else {}

@@ -1,4 +1,4 @@
-"""What every request passes before a route sees it: Host, Origin, key, rate, size and nesting."""
+"""What every request passes before a route sees it: Host, Origin, key or cookie, rate, size and nesting."""
 
 import logging
 import math
@@ -9,15 +9,15 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from workings.server.cookies import is_from_our_page, session_of
 from workings.server.failures import Failure, failure_of, response_for
 from workings.server.metrics import Metrics
+from workings.server.paths import is_page, needs_no_key, takes_uploads
 from workings.server.state import State
 
 log = logging.getLogger(__name__)
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_OPEN = ("/health", "/api/docs", "/api/openapi.json")
-_UPLOAD_ROUTES = re.compile(r"/v1/(?:containers/[^/]+/)?files|/files")
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _SAFE_HEADERS = {
@@ -64,7 +64,7 @@ class Guard:
                 log.exception("%s %a failed", scope["method"], scope["path"])
             if status:
                 raise
-            await response_for(scope["path"], failure)(scope, receive, sending)
+            await response_for(scope, failure)(scope, receive, sending)
         finally:
             self._metrics.observe(scope, status, time.monotonic() - started)
 
@@ -75,23 +75,34 @@ class Guard:
             raise Failure(
                 403, f"This server does not answer to {host!r:.100}. Start it with --allow-host NAME."
             )
-        if (origin := headers.get("origin")) is not None and origin.partition("://")[
-            2
-        ].lower() != host.lower():
+        origin = headers.get("origin")
+        if origin is not None and origin.partition("://")[2].lower() != host.lower():
             raise Failure(403, "Requests from pages of another origin are refused.")
         if self._state.draining:
             raise Failure(503, "The server is shutting down.")
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
         key = headers.get("x-api-key") or (bearer.strip() if scheme.lower() == "bearer" else "")
-        owner = scope["workings.owner"] = self._state.keys.owner_of(key) if key else None
+        owner = self._state.keys.owner_of(key) if key else self._signed_in(scope, headers)
+        scope["workings.owner"] = owner
         token = headers.get("x-access-token") or headers.get("e2b-traffic-access-token", "")
         by_token = self._state.sandbox_tokens.get(token)
         if caller := owner or by_token:
             self._count(caller)
         elif "e2b-sandbox-id" in headers and token:
             raise Failure(502, "The sandbox was not found. It has ended, or this token is not its own.")
-        elif scope["path"] not in _OPEN:
+        elif needs_no_key(scope["path"]) or (scope["path"] == "/" and b"key=" in scope["query_string"]):
+            return
+        elif is_page(scope["path"]) and not key:
+            raise Failure(401, "You are not signed in. Reload the page, and sign in.", code="invalid_api_key")
+        else:
             raise Failure(401, "The API key is missing or wrong.", code="invalid_api_key")
+
+    def _signed_in(self, scope: Scope, headers: Headers) -> str | None:
+        if not is_page(scope["path"]) or not (session := session_of(headers)):
+            return None
+        if scope["method"] not in ("GET", "HEAD") and not is_from_our_page(headers):
+            raise Failure(403, "This form did not come from one of this server's pages.")
+        return self._state.keys.owner_of_session(session)
 
     def _count(self, owner: str) -> None:
         """A token bucket that holds one minute's requests."""
@@ -107,7 +118,7 @@ class Guard:
         self, scope: Scope, headers: Headers, receive: Receive, too_large: list[Failure]
     ) -> Receive:
         is_json = "json" in headers.get("content-type", "json").lower()
-        is_upload = not is_json and _UPLOAD_ROUTES.fullmatch(scope["path"])
+        is_upload = not is_json and takes_uploads(scope["path"])
         most_mb = self._config.upload_mb if is_upload else self._config.json_mb
         refusal = Failure(413, f"The request is larger than the limit of {most_mb:,} MB.", code="too_large")
         if (stated := headers.get("content-length", "")).isdecimal() and int(stated) > most_mb << 20:

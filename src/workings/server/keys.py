@@ -1,5 +1,6 @@
-"""API keys. Only their hashes are stored, and each key's name is the owner of all that it makes."""
+"""API keys and browsers' sessions. Only their hashes are stored, and each key's name is the owner of all that it makes."""
 
+import contextlib
 import hashlib
 import hmac
 import re
@@ -16,6 +17,8 @@ from workings.trace.redaction import register_secret
 LOCAL = "local"
 """The owner of what the command line makes."""
 
+SESSION_SECONDS = 30 * 24 * 3600
+
 _KEEPER = "(keys)"  # no key can have this name
 _NAME = re.compile(r"\w[\w.@-]{0,63}")
 _SHORTEST = 8
@@ -29,6 +32,8 @@ class Keys:
             register_secret(unstored)
         self._unstored = unstored and _hashed(unstored)
         self._stored = open_store(settings, _KEEPER).resources
+        self.link_key = new_key()
+        """Signs a browser in as `local` while this server runs. It is no API key."""
 
     def add(self, name: str) -> str:
         """Gives the key, which cannot be seen again. Keys of one name share their data."""
@@ -43,17 +48,55 @@ class Keys:
 
     def revoke(self, name: str) -> int:
         named = [key for key in self.list() if name in (key["name"], key["id"][:12])]
-        if not named:
+        signed_in = self._stored.list("session", parent=name)
+        if not named and not signed_in:
             raise NotFoundError(f"There is no key named {name!r:.80}.")
+        for session in signed_in:
+            self._forget(session["id"])
         for key in named:
             self._stored.delete("key", key["id"])
         return len(named)
 
     def owner_of(self, key: str) -> str | None:
-        if self._unstored and hmac.compare_digest(self._unstored, _hashed(key)):
+        return self._owner_of_hash(_hashed(key))
+
+    def start_session(self, key: str) -> str | None:
+        """A cookie's value. It lasts no longer than the key that it was given for."""
+        by_link = hmac.compare_digest(_hashed(key), _hashed(self.link_key))
+        if (owner := LOCAL if by_link else self.owner_of(key)) is None:
+            return None
+        for old in self._stored.list("session", parent=owner):
+            if old["ends"] < time.time():
+                self._forget(old["id"])
+        session = secrets.token_urlsafe(32)
+        record = {"id": _hashed(session), "key": None if by_link else _hashed(key)}
+        self._stored.put(
+            "session", _hashed(session), record | {"ends": time.time() + SESSION_SECONDS}, parent=owner
+        )
+        return session
+
+    def owner_of_session(self, session: str) -> str | None:
+        try:
+            record = self._stored.get("session", _hashed(session))
+        except NotFoundError:
+            return None
+        if record["ends"] < time.time():
+            return None
+        return LOCAL if record["key"] is None else self._owner_of_hash(record["key"])
+
+    def end_session(self, session: str) -> None:
+        if session:
+            self._forget(_hashed(session))
+
+    def _forget(self, session_id: str) -> None:
+        with contextlib.suppress(NotFoundError):
+            self._stored.delete("session", session_id)
+
+    def _owner_of_hash(self, digest: str) -> str | None:
+        if self._unstored and hmac.compare_digest(self._unstored, digest):
             return LOCAL
         try:
-            return str(self._stored.get("key", _hashed(key))["name"])
+            return str(self._stored.get("key", digest)["name"])
         except NotFoundError:
             return None
 

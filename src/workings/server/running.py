@@ -18,7 +18,8 @@ _BACKLOG = 2048
 _KEEP_ALIVE_SECONDS = 75  # longer than a client keeps a connection, or it could reuse one as we close it
 
 
-def run(config: Config, host: str, port: int, announce: Callable[[str], None]) -> None:
+def run(config: Config, host: str, port: int, announce: Callable[[str, str], None]) -> None:
+    """`announce` gets the server's address, and a link that signs a browser in."""
     app = create_app(config)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -47,5 +48,7 @@ def run(config: Config, host: str, port: int, announce: Callable[[str], None]) -
     # Uvicorn raises the signal again when it is done, which would skip the sandboxes' clean-up at exit.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with listener, contextlib.suppress(KeyboardInterrupt):
-        announce(f"http://{f'[{host}]' if ':' in host else host}:{port}")
+        url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        for_browsers = f"http://localhost:{port}" if ipaddress.ip_address(address).is_unspecified else url
+        announce(url, f"{for_browsers}/?key={app.state.shared.keys.link_key}")
         uvicorn.Server(options).run([listener])
