@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from workings.render.data import json_text
+from workings.render.words import counted as counted
+from workings.render.words import dollars as dollars
+from workings.render.words import duration as duration
+from workings.render.words import file_size as file_size
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -36,28 +40,3 @@ def console(*, stderr: bool = False) -> "Console":
 
 def print_json(value: Any) -> None:
     print(json_text(value))
-
-
-def duration(seconds: float) -> str:
-    if seconds < 0.001:
-        return "<1 ms"
-    if seconds < 1:
-        return f"{seconds * 1000:.0f} ms"
-    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
-
-
-def file_size(size: int) -> str:
-    for unit, scale in (("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10)):
-        if size >= scale:
-            return f"{size / scale:.1f} {unit}"
-    return counted(size, "byte")
-
-
-def dollars(cost: float | None) -> str:
-    if cost is None:
-        return "unknown"
-    return "<$0.0001" if 0 < cost < 0.0001 else f"${cost:.4f}" if 0 < cost < 1 else f"${cost:.2f}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

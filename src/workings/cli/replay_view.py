@@ -1,30 +1,20 @@
 """A replay's result, for a terminal."""
 
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from workings.cli.output import console, counted, one_line
+from workings.cli.output import console, one_line
 from workings.grading.replay.results import ClaimResult, Replay
+from workings.render.replay_words import HEADLINES, claim_result, file_result, movements, only_ran
 
 Line = tuple[str, str | None]
 
-_HEADLINES = {
-    "reproduced": "reproduced",
-    "differs": "differs from its record",
-    "broke": "no longer runs through",
-    "missing_input": "could not be replayed: an input is missing",
-    "unverifiable": "ran, but its record is too incomplete to say that it reproduced",
-    "repeated": "was repeated on new data",
-}
 _STYLES = {"reproduced": "green", "repeated": "green", "given": "dim", "broke": "red", "unmoved": "red"}
-_FILE_WORDS = {"same_content": "the same content", "unverifiable": "could not be compared"}
-_MOVEMENTS = {"moved": "moves with the data", "unmoved": "DOES NOT MOVE", "inconclusive": "inconclusive"}
 
 
 def show_replay(result: Replay, saved: dict[str, Path]) -> None:
     screen = console()
-    headline = f"Run {one_line(result.id, 40)} {_HEADLINES[result.status]}."
+    headline = f"Run {one_line(result.id, 40)} {HEADLINES[result.status]}."
     screen.print(headline, style=f"bold {_STYLES.get(result.status, 'yellow')}")
     for part in (_steps(result), _claims(result), _rounds(result), _closing(result, saved)):
         for number, (text, style) in enumerate(part):
@@ -34,8 +24,7 @@ def show_replay(result: Replay, saved: dict[str, Path]) -> None:
 def _steps(result: Replay) -> Iterator[Line]:
     for step in result.steps:
         name = f"Step {step.step}" if step.step else "Earlier turn"
-        # On new data a difference is what is wanted.
-        if result.new_inputs and step.status in ("differs", "reproduced", "unverifiable"):
+        if only_ran(step, bool(result.new_inputs)):
             yield f"{name} ({step.language}): ran.", None
             continue
         status = step.status.replace("_", " ")
@@ -45,7 +34,7 @@ def _steps(result: Replay) -> Iterator[Line]:
         )
         yield from ((f"    {one_line(line)}", "dim") for line in step.diff)
         for file in step.files:
-            yield f"    {one_line(file.name)}: {_FILE_WORDS.get(file.status, file.status)}", "dim"
+            yield f"    {one_line(file.name)}: {file_result(file)}", "dim"
 
 
 def _claims(result: Replay) -> Iterator[Line]:
@@ -62,12 +51,7 @@ def _claims(result: Replay) -> Iterator[Line]:
 
 
 def _row(claim: ClaimResult, new_data: bool) -> tuple[str, str, str, str]:
-    words = {"reproduced": "unchanged", "differs": "changed"} if new_data else {}
-    status = words.get(claim.status, claim.status.replace("_", " "))
-    if claim.status == "differs" and claim.now == claim.text:
-        status = "same figure, other standing"
-    if claim.perturbed:
-        status += f", {_MOVEMENTS[claim.perturbed]}"
+    status = claim_result(claim, new_data)
     evidence = f"[{one_line(claim.evidence, 70)}]" if claim.evidence else ""
     remark = one_line(f"{evidence} {claim.reason}")
     return one_line(claim.text, 40), one_line(claim.now or "-", 40), status, remark
@@ -76,12 +60,8 @@ def _row(claim: ClaimResult, new_data: bool) -> tuple[str, str, str, str]:
 def _rounds(result: Replay) -> Iterator[Line]:
     if not result.rounds:
         return
-    counts = Counter(claim.perturbed for claim in result.claims)
-    yield (
-        f"On changed data, {counted(counts['moved'], 'figure')} moved and {counts['unmoved']} did not; "
-        f"{counts['inconclusive']} inconclusive.",
-        "red" if counts["unmoved"] else None,
-    )
+    unmoved = any(claim.perturbed == "unmoved" for claim in result.claims)
+    yield movements(result.claims), "red" if unmoved else None
     for each in result.rounds:
         if not each.completed:
             yield one_line(f'The round "{each.name}" is inconclusive. {each.reason}'), "yellow"

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import functools
 from collections import Counter
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from typing import Annotated, Any, TypeVar, Unpack
 
 from fastapi import Depends, Request
@@ -50,11 +50,7 @@ class State:
 
     async def open_sandbox(self, store: Store, **options: Unpack[SandboxOptions]) -> AsyncSandbox:
         """A started one that counts against its owner's limit until `close_sandbox`. Past the limit: 429."""
-        if self._live[store.owner] >= self.config.sandboxes:
-            message = (
-                f"This key has {self.config.sandboxes} live sandboxes, which is the limit. Close one first."
-            )
-            raise Failure(429, message, code="too_many_sandboxes")
+        self._check_room(store)
         box = AsyncSandbox(**self.config.sandbox | options | SandboxOptions(_store=store))
         self._boxes[box] = store.owner
         self._live[store.owner] += 1
@@ -64,6 +60,23 @@ class State:
             await self.close_sandbox(box)
             raise
         return box
+
+    @contextlib.contextmanager
+    def sandbox_place(self, store: Store) -> Iterator[None]:
+        """Counts as one sandbox against the limit, for work that opens its own, one after another."""
+        self._check_room(store)
+        self._live[store.owner] += 1
+        try:
+            yield
+        finally:
+            self._live[store.owner] -= 1
+
+    def _check_room(self, store: Store) -> None:
+        if self._live[store.owner] >= self.config.sandboxes:
+            message = (
+                f"This key has {self.config.sandboxes} live sandboxes, which is the limit. Close one first."
+            )
+            raise Failure(429, message, code="too_many_sandboxes")
 
     async def close_sandbox(self, box: AsyncSandbox) -> None:
         if (owner := self._boxes.pop(box, None)) is not None:

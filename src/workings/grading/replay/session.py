@@ -1,5 +1,6 @@
 """One replay from end to end, recorded as a trace of its own."""
 
+import asyncio
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -24,6 +25,7 @@ from workings.store import open_store
 from workings.trace import keys
 from workings.trace.recorded import Recorded
 from workings.trace.recorder import LiveSpan, Recorder
+from workings.trace.transcript import FileRecord
 
 _WORST_FIRST: tuple[Status, ...] = ("missing_input", "broke", "differs", "unverifiable")
 
@@ -38,6 +40,8 @@ class Request:
     sandbox: Mapping[str, Any] = field(default_factory=dict)
     """Further options of the sandbox. None of these is ever taken from the trace."""
     on_progress: Callable[[str], None] = lambda text: None
+    uploads: Sequence[tuple[str | None, FileRecord]] = ()
+    """Stand-ins that are already at hand, each with the name of its input if that is known."""
 
 
 async def replay(run: Recorded, request: Request) -> Replay:
@@ -47,8 +51,9 @@ async def replay(run: Recorded, request: Request) -> Replay:
         raise InputError(f"The run {run.id} ran no code, so there is nothing to replay.")
     check_has_code(script, run)
     limits, notes = limits_for(script, request.limits)
-    script, new_inputs = with_stand_ins(script, read_stand_ins(request.stand_ins, limits.upload_mb))
-    claims = audit_transcript(run.transcript)
+    stand_ins = [*read_stand_ins(request.stand_ins, limits.upload_mb), *request.uploads]
+    script, new_inputs = with_stand_ins(script, stand_ins)
+    claims = await asyncio.to_thread(audit_transcript, run.transcript)
     open_sandbox = partial(
         AsyncSandbox, limits=limits, tools=recorded_tools(run.trace, script), **request.sandbox
     )
@@ -62,7 +67,7 @@ async def replay(run: Recorded, request: Request) -> Replay:
         return Round(change or "", playback, Reader(run.transcript, claims, playback))
 
     about = {keys.INPUT: f"replay {run.id}", keys.REPLAY_OF: run.trace.id}
-    with Recorder(open_store()).start("replay", "sandbox", about) as root:
+    with Recorder(run.store or open_store()).start("replay", "sandbox", about) as root:
         baseline = await play(root)
         steps = _compare_steps(script, baseline.playback)
         results = [baseline.reader.compare(claim, steps) for claim in claims]

@@ -7,7 +7,8 @@ from pydantic import BaseModel, Field
 
 from workings.server.api.bodies import Json
 from workings.server.state import Mine, Shared, State
-from workings.store.sql import DEFAULT_ROWS, DEFAULT_SECONDS
+from workings.store import Store
+from workings.store.sql import DEFAULT_ROWS, DEFAULT_SECONDS, Result
 from workings.trace import views
 
 router = APIRouter()
@@ -28,7 +29,11 @@ def _turns(state: State) -> asyncio.Semaphore:
 @router.post("/sql")
 async def run_sql(state: Shared, store: Mine, asked: SqlQuery) -> Json:
     """Gives `columns`, `rows`, and in `cuts` a sentence for each way in which the result is incomplete."""
+    return await asyncio.to_thread(Json, await query_in_turn(state, store, asked))
+
+
+async def query_in_turn(state: State, store: Store, asked: SqlQuery) -> Result:
     async with state.part(_turns):
         return await asyncio.to_thread(
-            lambda: Json(views.query(store, asked.query, limit=asked.limit, timeout=asked.timeout))
+            views.query, store, asked.query, limit=asked.limit, timeout=asked.timeout
         )
