@@ -13,7 +13,7 @@ from workings.render import evaluation_words as words
 from workings.render.evaluation_plots import k_plot, success_plot
 from workings.render.pages import render_page
 from workings.render.pictures import picture_type
-from workings.render.report import FileView, StepView
+from workings.render.run_view import FileView, StepView
 from workings.store import Store
 from workings.trace.recorded import from_store
 from workings.trace.transcript import Step

@@ -1,4 +1,4 @@
-"""API keys and browsers' sessions. Only their hashes are stored, and each key's name is the owner of all that it makes."""
+"""API keys and browsers' sessions, stored as hashes. A key's name is the owner of all that it makes."""
 
 import contextlib
 import hashlib

@@ -2,8 +2,19 @@
 
 from fastapi import APIRouter
 
-from workings.server.pages import ask, assets, evaluations, importing, review, signing_in, sql, trace, traces
+from workings.server.pages import (
+    answers,
+    ask,
+    assets,
+    evaluations,
+    importing,
+    review,
+    signing_in,
+    sql,
+    trace,
+    traces,
+)
 
 router = APIRouter(include_in_schema=False)
-for _part in (assets, signing_in, ask, traces, trace, importing, sql, review, evaluations):
+for _part in (assets, signing_in, ask, traces, trace, answers, importing, sql, review, evaluations):
     router.include_router(_part.router)
