@@ -1,9 +1,11 @@
+import itertools
+
 import pytest
-from sqlalchemy import event
+from sqlalchemy import bindparam, event
 
 from workings.errors import InputError, NotFoundError
 from workings.settings import load_settings
-from workings.store import open_store, schema
+from workings.store import listing, open_store, schema
 from workings.store.database import open_database
 
 
@@ -67,15 +69,20 @@ def test_pages_hold_each_trace_once(store):
     assert [int(trace.id, 16) for trace in seen] == list(reversed(range(20)))
 
 
-def test_the_work_for_a_page_does_not_grow_with_the_store(store):
-    """Counts SQLite's instructions, which a busy machine cannot change."""
+def counted_instructions(database):
+    """A list that grows with each of SQLite's instructions, which a busy machine cannot change."""
     ticks = []
-    with fill(0, 100).read() as connection:
+    with database.read() as connection:
         event.listen(
             connection.engine,
             "checkout",
             lambda raw, *_: raw.set_progress_handler(lambda: ticks.append(1), 1),
         )
+    return ticks
+
+
+def test_the_work_for_a_page_does_not_grow_with_the_store(store):
+    ticks = counted_instructions(fill(0, 100))
 
     def work(filters):
         ticks.clear()
@@ -109,3 +116,77 @@ def test_another_owner_sees_no_trace(store):
     for look in (other.get, other.resolve):
         with pytest.raises(NotFoundError):
             look("00000001")
+
+
+def varied(first, last):
+    """Figures repeat, some are missing, and only the oldest few runs are very dear or very slow."""
+    database = fill(first, last)
+    figures = [
+        {
+            "which": f"{n:08x}",
+            "cost": 9.0 if n < 6 else None if n % 7 == 0 else n % 5 / 10,
+            "took_ns": 90 * 10**9 if n < 6 else None if n % 11 == 0 else (n % 13 + 1) * 10**9,
+            "question": ["Sales by region", "Größe in 100% of_cases", "ÜBER costs"][n % 3],
+        }
+        for n in range(first, last)
+    ]
+    with database.write() as connection:
+        connection.execute(schema.traces.update().filter_by(owner="local", id=bindparam("which")), figures)
+    return database
+
+
+NARROWED = [
+    ({}, lambda row: True),
+    ({"status": "answered"}, lambda row: row.status == "answered"),
+    ({"status": "answered", "model": "rare"}, lambda row: row.id == "00000003"),
+    ({"tags": ["all"], "since": 3}, lambda row: row.start_ns >= 3),
+    ({"tags": ["rare"]}, lambda row: row.id in ("00000002", "00000005")),
+    ({"flagged": True}, lambda row: row.flagged),
+    ({"unflagged": True}, lambda row: not row.flagged),
+    ({"since": 2, "until": 9}, lambda row: 2 <= row.start_ns < 9),
+    ({"min_cost": 5}, lambda row: row.cost == 9),
+    ({"min_cost": 0.1, "max_cost": 0.3}, lambda row: row.cost in (0.1, 0.2, 0.3)),
+    ({"min_seconds": 60}, lambda row: row.took_ns == 90 * 10**9),
+    ({"max_seconds": 12}, lambda row: row.took_ns and row.took_ns <= 12 * 10**9),
+    ({"text": "REGION sales"}, lambda row: "region" in row.question),
+    ({"text": "%"}, lambda row: "%" in row.question),
+    ({"text": "über"}, lambda row: "ÜBER" in row.question),
+    ({"ids": ["00000004", "00000009", "gone"]}, lambda row: row.id in ("00000004", "00000009")),
+]
+ORDERS = {
+    "newest": lambda row: (row.start_ns, row.id),
+    "oldest": lambda row: (-row.start_ns, -int(row.id, 16)),
+    "slowest": lambda row: (row.took_ns or -1, row.start_ns, row.id),
+    "costliest": lambda row: (-1 if row.cost is None else row.cost, row.start_ns, row.id),
+}
+
+
+@pytest.mark.parametrize("few", [8, 1000])
+def test_every_filter_pages_in_every_order(store, monkeypatch, few):
+    monkeypatch.setattr(listing, "_FEW", few)
+    with varied(0, 40).read() as connection:
+        rows = connection.execute(schema.traces.select()).all()
+    for (filters, passes), (order, key) in itertools.product(NARROWED, ORDERS.items()):
+        seen = list(store.traces.list(**filters, order=order, limit=4))
+        while page := store.traces.list(**filters, order=order, limit=4, after=seen[-1].id):
+            seen += page
+        expected = sorted(filter(passes, rows), key=key, reverse=True)
+        assert [run.id for run in seen] == [row.id for row in expected], (filters, order)
+    assert store.traces.models() == ["rare", "usual"]
+    assert [run.id for run in store.traces.list(text="0000001f")] == ["0000001f"]
+
+
+def test_no_order_makes_a_filter_read_the_whole_store(store, monkeypatch):
+    monkeypatch.setattr(listing, "_FEW", 50)
+    ticks = counted_instructions(varied(0, 500))
+
+    def work(filters, order):
+        ticks.clear()
+        store.traces.list(**filters, order=order, limit=10)
+        store.traces.models()
+        return len(ticks)
+
+    cases = [(filters, order) for filters, _ in NARROWED for order in ORDERS]
+    small = [work(*case) for case in cases]
+    varied(500, 5000)
+    assert [case for case, before in zip(cases, small, strict=True) if not 0 < work(*case) < 2 * before] == []

@@ -10,9 +10,8 @@ import typer
 
 from workings.cli.output import JsonFlag, print_json, safe
 from workings.cli.spreadsheet import CsvFlag, check_one_format, print_csv
-from workings.errors import InputError
 from workings.render.data import artifacts_of, listed_trace, trace_data
-from workings.trace.filters import STATUSES, moment_of
+from workings.trace.filters import STATUSES, checked_status, moment_of
 
 if TYPE_CHECKING:
     from workings.store.traces import TraceSummary
@@ -38,10 +37,8 @@ def traces(
     from workings.store import open_store
 
     check_one_format(as_json, as_csv)
-    if status is not None and status not in STATUSES:
-        raise InputError(f"There is no status {status!r}. Choose from {', '.join(STATUSES)}.")
     found = open_store().traces.list(
-        status=status,
+        status=checked_status(status),
         model=model,
         tags=tag or (),
         flagged=flagged,

@@ -34,12 +34,15 @@ traces = Table(
     Column("flagged", Integer),
     Column("writer", Text, nullable=False),  # the process that records it: see presence.py
     Column("stored_ns", BigInteger, nullable=False, server_default="0"),  # an import is later than its start
+    Column("took_ns", BigInteger),  # null while it runs, and where no times were recorded
     Index("traces_by_age", "stored_ns"),  # for retention, which covers every owner
     Index("traces_by_time", "owner", "start_ns", "id"),
     Index("traces_by_status", "owner", "status", "start_ns", "id"),
     Index("traces_by_model", "owner", "model", "start_ns", "id"),
     Index("traces_by_revision", "owner", "revision", "start_ns", "id"),
     Index("traces_by_conversation", "owner", "conversation_id", "start_ns", "id"),
+    Index("traces_by_duration", "owner", "took_ns", "start_ns", "id"),
+    Index("traces_by_cost", "owner", "cost", "start_ns", "id"),
 )
 Index(
     "traces_flagged",

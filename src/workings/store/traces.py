@@ -9,11 +9,12 @@ from dataclasses import dataclass, fields
 from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, and_, bindparam, exists, literal_column, select, tuple_, update
+from sqlalchemy import Row, bindparam, func, select, update
 
 from workings.errors import InputError, NotFoundError
 from workings.store.blobs import Blobs
 from workings.store.database import Database, plain
+from workings.store.listing import Filters, Order, page_queries
 from workings.store.packing import Packed, unpack
 from workings.store.references import find
 from workings.store.schema import spans, trace_tags, traces
@@ -23,6 +24,9 @@ _SPAN_FIELDS = ("trace_id", "span_id", "parent_id", "name", "kind", "status", "s
 _SPAN_CHANGES = ("status", "end_ns", "attributes", "events", "moved")
 _UPDATE_SUMMARY = update(traces).where(traces.c.owner == bindparam("who"), traces.c.id == bindparam("which"))
 _CHANGE_NOTHING = _UPDATE_SUMMARY.values(steps=traces.c.steps)  # a write, so no deletion can follow it unseen
+_NEXT_MODEL = select(func.min(traces.c.model)).where(
+    traces.c.owner == bindparam("who"), traces.c.model > bindparam("last")
+)
 _TAGS_A_QUERY = 500
 
 
@@ -109,6 +113,8 @@ class Traces:
     def _save_root(self, trace_id: str, summary: Mapping[str, Any]) -> None:
         changes = _columns(summary)
         tags = changes.pop("tags", ())
+        if changes.get("end_ns") is not None:
+            changes["took_ns"] = changes["end_ns"] - changes["start_ns"] or None
         with self._database.write() as connection:
             row = {"owner": self._owner, "id": trace_id, "writer": self._database.presence.writer()}
             first = {"stored_ns": time.time_ns()}
@@ -162,48 +168,32 @@ class Traces:
         return TraceSummary(**values, tags=tuple(sorted(self._tags([row.id])[row.id])))
 
     def list(
-        self,
-        *,
-        status: str | None = None,
-        model: str | None = None,
-        conversation_id: str | None = None,
-        revision: str | None = None,
-        tags: Sequence[str] = (),
-        flagged: bool = False,
-        since: int | None = None,
-        until: int | None = None,
-        after: str | None = None,
-        limit: int | None = 50,
+        self, *, order: Order = "newest", after: str | None = None, limit: int | None = 50, **filters: Any
     ) -> Sequence[TraceSummary]:
-        """Summaries that pass every filter, newest first. `after` is the last id of the page before.
-
-        `since` is included and `until` is not.
-        """
+        """Summaries that pass all of these `Filters`. `after` is the last id of the page before."""
         if limit is not None and limit < 1:
             raise InputError(f"The limit must be 1 or more, not {limit}.")
         self.note_deaths()
-        query = _SELECT_SUMMARY.where(traces.c.owner == self._owner)
-        equal = {"status": status, "model": model, "conversation_id": conversation_id, "revision": revision}
-        query = query.where(*(traces.c[name] == plain(v) for name, v in equal.items() if v is not None))
-        start, trace_id = traces.c.start_ns, traces.c.id
-        if tags:
-            first = trace_tags.alias()
-            query = query.join_from(first, traces, _tagged(first, tags[0]))
-            query = query.where(*(exists().where(_tagged(trace_tags, tag)) for tag in tags[1:]))
-            start, trace_id = first.c.start_ns, first.c.trace_id
-        if flagged:
-            query = query.where(traces.c.flagged > literal_column("0"))  # as the partial index spells it
-        if since is not None:
-            query = query.where(start >= since)
-        if until is not None:
-            query = query.where(start < until)
-        if after is not None:
-            previous = self._find(after)
-            query = query.where(tuple_(start, trace_id) < (previous.start_ns, previous.id))
+        previous = None if after is None else self._find(after)
+        rows: list[Row[Any]] = []
         with self._database.read() as connection:
-            rows = connection.execute(query.order_by(start.desc(), trace_id.desc()).limit(limit)).all()
+            wanted = Filters(**filters)
+            for query in page_queries(connection, _SELECT_SUMMARY, self._owner, wanted, order, previous):
+                rows += connection.execute(query.limit(limit and limit - len(rows)))
+                if len(rows) == limit:
+                    break
         tags_of = self._tags([row.id for row in rows])
         return [TraceSummary(**row._asdict(), tags=tuple(sorted(tags_of[row.id]))) for row in rows]
+
+    def models(self, most: int = 100) -> Sequence[str]:
+        """Those that have a trace, by name. It skips along the index, where DISTINCT would read all of it."""
+        found = [""]
+        with self._database.read() as connection:
+            while len(found) <= most:
+                if (model := connection.scalar(_NEXT_MODEL, {"who": self._owner, "last": found[-1]})) is None:
+                    break
+                found.append(model)
+        return found[1:]
 
     def _find(self, reference: str) -> Row[Any]:
         return find(self._database, self._owner, reference, traces.c.start_ns, "trace")
@@ -229,10 +219,6 @@ class Traces:
                     connection.execute(
                         update(traces).filter_by(**running, writer=writer).values(status="died")
                     )
-
-
-def _tagged(table: Any, tag: str) -> ColumnElement[bool]:
-    return and_(table.c.owner == traces.c.owner, table.c.trace_id == traces.c.id, table.c.tag == plain(tag))
 
 
 def _columns(values: Mapping[str, Any]) -> dict[str, Any]:

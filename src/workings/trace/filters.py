@@ -1,7 +1,7 @@
 """What a list of traces can be narrowed by."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from workings.errors import InputError
 
@@ -21,8 +21,14 @@ STATUSES = (
 )
 
 
-def moment_of(text: str | None, flag: str) -> int | None:
-    """Nanoseconds since 1970 for an age or an ISO time, which is local unless it names its zone."""
+def checked_status(status: str | None) -> str | None:
+    if status is not None and status not in STATUSES:
+        raise InputError(f"There is no status {status!r:.80}. Choose from {', '.join(STATUSES)}.")
+    return status
+
+
+def moment_of(text: str | None, flag: str, zone: tzinfo | None = None) -> int | None:
+    """Nanoseconds since 1970 for an age or an ISO time, which is in `zone`, or local, unless it names one."""
     if text is None:
         return None
     try:
@@ -30,8 +36,9 @@ def moment_of(text: str | None, flag: str) -> int | None:
             moment = datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: float(age[1])})
         else:
             moment = datetime.fromisoformat(text.strip())
+            moment = moment.replace(tzinfo=moment.tzinfo or zone)
         return round(min(max(moment.timestamp(), 0), _LATEST_SECOND) * 1e6) * 1000
     except (ValueError, OverflowError, OSError):
         raise InputError(
-            f"{flag} must be an age (30m, 2h, 7d) or a time (2025-03-01, 2025-03-01T14:00), not {text!r}."
+            f"{flag} must be an age (30m, 2h, 7d) or a time (2025-03-01, 2025-03-01T14:00), not {text!r:.80}."
         ) from None

@@ -4,13 +4,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
 
-from workings.errors import NotFoundError
+from workings.errors import InputError, NotFoundError
 from workings.render.data import artifacts_of, listed_trace, trace_data
 from workings.server.api.bodies import Json
 from workings.server.failures import Failure
 from workings.server.state import Mine
 from workings.server.transfers import download
-from workings.trace.filters import STATUSES, moment_of
+from workings.trace.filters import STATUSES, checked_status, moment_of
 from workings.trace.storage import load_trace
 
 router = APIRouter()
@@ -32,9 +32,10 @@ def list_traces(
     after: Annotated[str | None, Query(description="The last id of the page before.")] = None,
 ) -> Json:
     """Recorded runs, newest first."""
-    if status is not None and status not in STATUSES:
-        message = f"There is no status {status!r:.80}. Choose from {', '.join(STATUSES)}."
-        raise Failure(400, message, param="status")
+    try:
+        checked_status(status)
+    except InputError as error:
+        raise Failure(400, str(error), param="status") from None
     found = store.traces.list(
         status=status,
         model=model,

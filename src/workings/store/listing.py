@@ -1,0 +1,175 @@
+"""The queries behind a list of traces, shaped so that a page costs the same in a store of any size."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    Text,
+    and_,
+    exists,
+    literal_column,
+    or_,
+    select,
+    tuple_,
+)
+
+from workings.store.database import plain
+from workings.store.schema import trace_tags, traces
+
+Order = Literal["newest", "oldest", "slowest", "costliest"]
+_Condition = Callable[[Any], ColumnElement[bool]]
+
+_RANKED_BY = {"slowest": "took_ns", "costliest": "cost"}
+_FEW = 1000  # so many rows are quicker to fetch and sort than to look for along the order's index
+_ID_START = re.compile("[0-9a-f]{6,}")
+_ZERO: Any = literal_column("0")  # as the partial index spells it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filters:
+    status: str | None = None
+    model: str | None = None
+    conversation_id: str | None = None
+    revision: str | None = None
+    tags: Sequence[str] = ()
+    flagged: bool = False
+    unflagged: bool = False
+    """Audited, with no claim flagged."""
+    since: int | None = None
+    until: int | None = None
+    """Not included, unlike every other bound."""
+    min_cost: float | None = None
+    max_cost: float | None = None
+    min_seconds: float | None = None
+    max_seconds: float | None = None
+    text: str = ""
+    """Each word is in the question, or starts the id."""
+    ids: Sequence[str] | None = None
+
+
+def page_queries(
+    connection: Connection,
+    columns: Select[Any],
+    owner: str,
+    filters: Filters,
+    order: Order,
+    after: Row[Any] | None,
+) -> Iterator[Select[Any]]:
+    """Queries whose rows, one after another, are the list from that row on."""
+    rank = _RANKED_BY.get(order)
+    conditions = dict(_conditions(filters))
+    leader = _leader(connection, owner, conditions, filters.tags, rank)
+    query = columns.where(traces.c.owner == owner, *map(_mentions, filters.text.split()))
+    if filters.unflagged:
+        query = query.where(traces.c.flagged == 0)
+    start, trace_id, tags = traces.c.start_ns, traces.c.id, filters.tags
+    if "tag" in leader:
+        first = trace_tags.alias()
+        query, tags = query.join_from(first, traces, _tagged(first, tags[0])), tags[1:]
+        start, trace_id = first.c.start_ns, first.c.trace_id
+    query = query.where(*(exists().where(_tagged(trace_tags, tag)) for tag in tags))
+
+    def column(name: str) -> Any:
+        found = start if name == "start_ns" else traces.c[name]
+        return found if name in leader else _without_index(found)
+
+    query = query.where(*(condition(column(name)) for name, condition in conditions.items()))
+    keys = [start if rank in leader else column("start_ns"), trace_id]
+    place = after and (after.start_ns, after.id)
+    if rank is not None:
+        # Databases disagree on where nulls sort, so the runs with no figure are a second query.
+        figure = after and getattr(after, rank)
+        if place is None or figure is not None:
+            known = query.where(column(rank).is_not(None))
+            yield _ordered(known, [column(rank), *keys], place and (figure, *place))
+            place = None
+        if rank in conditions:
+            return
+        query = query.where(column(rank).is_(None))
+    yield _ordered(query, keys, place, rising=order == "oldest")
+
+
+def _conditions(filters: Filters) -> Iterator[tuple[str, _Condition]]:
+    """One for each column that has an index."""
+    if filters.ids is not None:
+        ids = [plain(trace_id) for trace_id in filters.ids]
+        yield "id", lambda column: column.in_(ids)
+    for name in ("conversation_id", "revision", "model", "status"):
+        if (value := getattr(filters, name)) is not None:
+            yield name, partial(_equal, plain(value))
+    if filters.flagged:
+        yield "flagged", lambda column: column > _ZERO
+    took = [
+        None if bound is None else round(bound * 1e9) for bound in (filters.min_seconds, filters.max_seconds)
+    ]
+    ranges = {
+        "start_ns": [filters.since, None if filters.until is None else filters.until - 1],
+        "cost": [filters.min_cost, filters.max_cost],
+        "took_ns": took,
+    }
+    for name, (least, most) in ranges.items():
+        if least is not None or most is not None:
+            yield name, partial(_within, least, most)
+
+
+def _equal(value: str, column: Any) -> Any:
+    return column == value
+
+
+def _within(least: float | None, most: float | None, column: Any) -> ColumnElement[bool]:
+    return and_(*([] if least is None else [column >= least]), *([] if most is None else [column <= most]))
+
+
+def _leader(
+    connection: Connection,
+    owner: str,
+    conditions: dict[str, _Condition],
+    tags: Sequence[str],
+    rank: str | None,
+) -> tuple[str, ...]:
+    """The columns of the one index that the database is left to use.
+
+    It is that of a filter which few rows pass, or else one that has the order. SQLite keeps no statistics
+    here, so it cannot tell a rare value from a common one. A short count can.
+    """
+    mine = select(traces.c.id).where(traces.c.owner == owner)
+    matching = (
+        {"tag": select(trace_tags.c.trace_id).filter_by(owner=owner, tag=plain(tags[0]))} if tags else {}
+    )
+    matching |= {name: mine.where(condition(traces.c[name])) for name, condition in conditions.items()}
+    also_by_time = [name for name in matching if name not in ("id", "start_ns", *_RANKED_BY.values())]
+    in_order = (rank,) if rank else ("start_ns", *also_by_time[:1])
+    if any(name not in in_order for name in matching):
+        for name, query in matching.items():
+            if connection.scalar(query.offset(_FEW).limit(1)) is None:
+                return (name, "start_ns") if name in also_by_time else (name,)
+    return in_order
+
+
+def _without_index(column: Any) -> Any:
+    return column.concat(literal_column("''")) if isinstance(column.type, Text) else column + _ZERO
+
+
+def _ordered(query: Select[Any], keys: list[Any], place: Any, rising: bool = False) -> Select[Any]:
+    if place:
+        query = query.where(tuple_(*keys) > place if rising else tuple_(*keys) < place)
+    return query.order_by(*(key if rising else key.desc() for key in keys))
+
+
+def _mentions(word: str) -> ColumnElement[bool]:
+    word = plain(word)
+    # SQLite folds the case of ASCII only.
+    spellings = [word] if word.isascii() else sorted({word, word.lower(), word.upper(), word.capitalize()})
+    places = [traces.c.question.icontains(spelling, autoescape=True) for spelling in spellings]
+    return or_(*places, *([traces.c.id.startswith(word)] if _ID_START.fullmatch(word) else []))
+
+
+def _tagged(table: Any, tag: str) -> ColumnElement[bool]:
+    return and_(table.c.owner == traces.c.owner, table.c.trace_id == traces.c.id, table.c.tag == plain(tag))
