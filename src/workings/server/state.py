@@ -31,6 +31,7 @@ class State:
         self.store_of = functools.lru_cache(maxsize=1024)(functools.partial(open_store, config.settings))
         self._boxes: dict[AsyncSandbox, str] = {}
         self._live: Counter[str] = Counter()
+        self._resting: dict[AsyncSandbox, asyncio.TimerHandle] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self._parts: dict[object, Any] = {}
         self._closers: list[Callable[[], Awaitable[None]]] = []
@@ -73,12 +74,31 @@ class State:
 
     def _check_room(self, store: Store) -> None:
         if self._live[store.owner] >= self.config.sandboxes:
+            if idle := next((box for box in self._resting if self._boxes[box] == store.owner), None):
+                self._close_resting(idle)
+                return
             message = (
                 f"This key has {self.config.sandboxes} live sandboxes, which is the limit. Close one first."
             )
             raise Failure(429, message, code="too_many_sandboxes")
 
+    def rest(self, box: AsyncSandbox, seconds: float) -> None:
+        """Unless it is woken, it is closed after so long, or as soon as its owner needs the room."""
+        self._resting[box] = asyncio.get_running_loop().call_later(seconds, self._close_resting, box)
+
+    def _close_resting(self, box: AsyncSandbox) -> None:
+        self._resting.pop(box).cancel()
+        self._live[self._boxes.pop(box)] -= 1
+        self.spawn(box.close())
+
+    def wake(self, box: AsyncSandbox) -> bool:
+        """False if it was closed meanwhile."""
+        if timer := self._resting.pop(box, None):
+            timer.cancel()
+        return box in self._boxes
+
     async def close_sandbox(self, box: AsyncSandbox) -> None:
+        self.wake(box)
         if (owner := self._boxes.pop(box, None)) is not None:
             self._live[owner] -= 1
             await box.close()
