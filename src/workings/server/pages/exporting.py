@@ -1,0 +1,91 @@
+"""A trace as a download: a notebook with its files, a report, or one span as JSON."""
+
+import io
+import itertools
+import json
+import re
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable
+from typing import IO
+
+from fastapi import APIRouter, Response
+
+from workings.errors import InputError, NotFoundError
+from workings.render.data import json_text
+from workings.render.notebook import notebook_of
+from workings.render.report import report_of
+from workings.server.state import Mine
+from workings.server.transfers import download
+from workings.store import Store
+from workings.trace.recorded import Recorded, from_store
+from workings.trace.records import Span, Trace
+from workings.trace.storage import load_trace
+
+router = APIRouter()
+
+_NAME_CHARACTERS = 60
+
+
+@router.get("/traces/{trace}/notebook")
+def get_notebook(store: Mine, trace: str) -> Response:
+    """A zip, because the notebook needs the folder of inputs beside it."""
+    run = _with_content(store, trace)
+    stem = f"run-{run.trace.id[:12]}"
+    return download(lambda: _zipped_notebook(run, stem), f"{stem}.zip")
+
+
+@router.get("/traces/{trace}/report")
+def get_report(store: Mine, trace: str) -> Response:
+    run = _with_content(store, trace)
+    return download(
+        lambda: io.BytesIO(report_of(run).encode(errors="replace")), f"run-{run.trace.id[:12]}.html"
+    )
+
+
+@router.get("/traces/{trace}/spans/{span}/json")
+def get_span(store: Mine, trace: str, span: str) -> Response:
+    text = json_text(span_of(load_trace(store, trace), span))
+    return download(lambda: io.BytesIO(text.encode()), f"span-{span}.json", "application/json")
+
+
+def span_of(trace: Trace, span_id: str) -> Span:
+    if found := next((span for span in trace.spans if span.span_id == span_id), None):
+        return found
+    raise NotFoundError(f"This trace has no span {span_id!r:.80}.")
+
+
+def _with_content(store: Store, trace: str) -> Recorded:
+    run = from_store(store, trace)
+    if not run.trace.has_content:
+        raise InputError("Nothing was recorded of this run to export: the setting store_content was off.")
+    return run
+
+
+def _zipped_notebook(run: Recorded, stem: str) -> IO[bytes]:
+    content, folder = tempfile.TemporaryFile(), f"{stem}_files"  # noqa: SIM115  (the download closes it)
+    taken: set[str] = set()
+
+    def save(name: str, open_content: Callable[[], IO[bytes]]) -> str:
+        # Names come from untrusted code. The notebook gives each file its own name back.
+        head, _, rest = name.partition("/")
+        plain = re.sub(r"[^\w.-]+", "_", rest or head)[-_NAME_CHARACTERS:].strip(".") or "file"
+        marks = itertools.chain([""], map("{}-".format, itertools.count(2)))
+        paths = (f"{'inputs/' if rest else ''}{mark}{plain}" for mark in marks)
+        path = next(path for path in paths if path.casefold() not in taken)
+        taken.add(path.casefold())
+        with open_content() as source, archive.open(f"{folder}/{path}", "w", force_zip64=True) as member:
+            shutil.copyfileobj(source, member)
+        return path
+
+    try:
+        with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            notebook, _ = notebook_of(run, folder, save)
+            text = json.dumps(notebook, indent=1, ensure_ascii=False)
+            archive.writestr(f"{stem}.ipynb", text.encode(errors="replace"))
+    except BaseException:
+        content.close()
+        raise
+    content.seek(0)
+    return content

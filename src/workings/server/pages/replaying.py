@@ -1,0 +1,173 @@
+"""Runs a recorded run's code again, on its own files or on new ones, and shows what came of it."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from starlette.datastructures import UploadFile
+
+from workings.errors import InputError, NotFoundError
+from workings.grading.replay import session
+from workings.grading.replay.paths import paths_read
+from workings.grading.replay.results import ClaimResult, FileResult, StepResult
+from workings.grading.replay.script import actions_of, check_has_code, inputs_of, script_of
+from workings.render import replay_words
+from workings.sandbox import Limits
+from workings.sandbox.names import media_type
+from workings.server.failures import Failure
+from workings.server.html import page, see
+from workings.server.pages.answers import served_files
+from workings.server.pages.chores import Chore, Chores
+from workings.server.state import Mine, Shared, State
+from workings.server.transfers import keep_upload
+from workings.store import Store
+from workings.trace.recorded import Recorded, from_store
+from workings.trace.storage import load_trace
+from workings.trace.transcript import FileRecord, files_of
+
+router = APIRouter()
+
+_KIND = "replay"
+_INPUTS_OFFERED = 50
+_EARLIER_SHOWN = 10
+
+
+@router.get("/traces/{trace}/replay")
+def show_form(request: Request, state: Shared, store: Mine, trace: str) -> Response:
+    return _page(request, state, store, from_store(store, trace))
+
+
+@router.post("/traces/{trace}/replay")
+async def start_replay(request: Request, state: Shared, store: Mine, trace: str) -> Response:
+    """A file in the field `input-N` stands in for the form's Nth input. `perturb` also changes the data."""
+    run = await asyncio.to_thread(from_store, store, trace)
+    refused = partial(asyncio.to_thread, _page, request, state, store, run)
+    if await asyncio.to_thread(_obstacle, store, run):
+        return await refused(status_code=400)
+    names = list(await asyncio.to_thread(_inputs, run))
+    with contextlib.ExitStack() as held:
+        try:
+            held.enter_context(state.sandbox_place(store))
+        except Failure as failure:
+            return await refused(status_code=failure.status, refusal=str(failure))
+        # Like the inputs of any run, these are then held by the replay's own trace.
+        holder = f"replay-upload:{Chore(None).id}"
+        held.callback(store.blobs.release, holder)
+        uploads = []
+        async with request.form(max_files=_INPUTS_OFFERED + 1) as form:
+            perturb = bool(form.get("perturb"))
+            for field, name in [*((f"input-{at}", name) for at, name in enumerate(names)), ("other", None)]:
+                if isinstance(file := form.get(field), UploadFile) and file.filename:
+                    sha256, size = await keep_upload(store, holder, file.file)
+                    about = (file.filename, media_type(file.filename), sha256, size)
+                    uploads.append((name, FileRecord(*about, open=partial(store.blobs.open, sha256))))
+        asked = replace(_server_request(state, store), perturb=perturb, uploads=uploads)
+        work = partial(_replay, run, asked, held.pop_all())
+    replay_id = await state.part(Chores).start(store, _KIND, work, run.trace.id)
+    return see(f"/traces/{run.trace.id}/replay/{replay_id}")
+
+
+@router.get("/traces/{trace}/replay/{replay_id}")
+def show_replay(request: Request, state: Shared, store: Mine, trace: str, replay_id: str) -> Response:
+    run, record = from_store(store, trace), state.part(Chores).get(store, _KIND, replay_id)
+    if record["result"] and record["result"]["of"] != run.trace.id:
+        raise NotFoundError("That is a replay of another run.")
+    return _page(request, state, store, run, record=record)
+
+
+@router.get("/traces/{trace}/replay/{replay_id}/progress")
+def get_progress(state: Shared, store: Mine, trace: str, replay_id: str) -> Response:
+    return state.part(Chores).progress(store, _KIND, replay_id)
+
+
+def _obstacle(store: Store, run: Recorded) -> str:
+    """Why it cannot be replayed, or nothing."""
+    if run.trace.root.status == "running":
+        return "This run is still going. Replay it once it has ended."
+    if not run.trace.has_content:
+        return "Its code was not recorded, because the setting store_content was off."
+    if not store.settings.store_content:
+        return "The setting store_content is off, so the result could not be kept. Use workings replay."
+    script = script_of(run)
+    try:
+        check_has_code(script, run)
+    except InputError as error:
+        return str(error)
+    return "" if actions_of(script) else "This run ran no code, so there is nothing to run again."
+
+
+def _inputs(run: Recorded) -> dict[str, bool]:
+    """Whether the record holds each file that the run read."""
+    script = script_of(run)
+    listed = {item.name: not item.is_missing for item in inputs_of(script)}
+    found = listed or dict.fromkeys(paths_read(script).values(), False)
+    return dict(sorted(found.items(), key=lambda item: item[1])[:_INPUTS_OFFERED])
+
+
+def _server_request(state: State, store: Store) -> session.Request:
+    """Every limit is the server's: a trace may be a stranger's, and cannot ask for more."""
+    options: dict[str, Any] = {**state.config.sandbox, "_store": store}
+    options.pop("tools", None)
+    return session.Request(limits=vars(options.pop("limits", None) or Limits()), sandbox=options)
+
+
+async def _replay(run: Recorded, asked: session.Request, held: contextlib.ExitStack, chore: Chore) -> object:
+    with held:
+        chore.say("Starting a sandbox")
+        result = await session.replay(run, replace(asked, on_progress=chore.say))
+    chore.trace_id = result.trace_id
+    made = [[item.name, item.sha256] for item in result.artifacts]
+    return asdict(replace(result, artifacts=())) | {"of": run.trace.id, "made": made, "passed": result.passed}
+
+
+def _page(
+    request: Request,
+    state: State,
+    store: Store,
+    run: Recorded,
+    *,
+    record: Mapping[str, Any] | None = None,
+    status_code: int = 200,
+    refusal: str = "",
+) -> Response:
+    obstacle = _obstacle(store, run)
+    earlier = store.resources.list(_KIND, parent=run.trace.id, limit=_EARLIER_SHOWN)
+    return page(
+        request,
+        "replay.html",
+        status_code=status_code,
+        run=run,
+        obstacle=obstacle,
+        refusal=refusal,
+        inputs={} if obstacle else _inputs(run),
+        takes_other=not inputs_of(script_of(run)),
+        record=record,
+        result=record and record["result"] and _shown(store, record["result"]),
+        earlier=[each for each in earlier if "result" in each and each["id"] != (record or {}).get("id")],
+        upload_mb=state.config.upload_mb,
+        words=replay_words,
+    )
+
+
+def _shown(store: Store, result: dict[str, Any]) -> dict[str, Any]:
+    trace = load_trace(store, result["trace_id"])
+    made = {
+        file.name: file
+        for span in trace.spans
+        if span.is_step
+        for file in files_of(span, "output", store)
+        if [file.name, file.sha256] in result["made"]
+    }
+    return result | {
+        "steps": [
+            StepResult(**step | {"files": [FileResult(**file) for file in step["files"]]})
+            for step in result["steps"]
+        ],
+        "claims": [ClaimResult(**claim) for claim in result["claims"] if claim["status"] != "given"],
+        "files": served_files(trace.id, list(made.values())),
+        "started": trace.root.start,
+    }

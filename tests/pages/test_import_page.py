@@ -1,0 +1,76 @@
+"""Dropping in runs that were recorded elsewhere."""
+
+import gzip
+import json
+
+import httpx
+from playwright.sync_api import expect
+from support.browser import HOSTILE, is_inert, sign_in
+from support.serving import serving
+
+from workings.store import open_store
+
+SLOW = {"timeout": 30_000}
+
+
+def record(question, answer="It is 42."):
+    return json.dumps(
+        {"question": question, "steps": [{"code": "print(6 * 7)", "output": "42"}], "answer": answer}
+    )
+
+
+def test_files_are_audited_and_bad_records_are_named(page):
+    lines = "\n".join([record("Sound?"), '{"broken": ', record(HOSTILE, "It is 9,731.")])
+    files = [
+        {"name": f"{HOSTILE}.jsonl", "mimeType": "text/plain", "buffer": lines.encode()},
+        {
+            "name": "more.json.gz",
+            "mimeType": "application/gzip",
+            "buffer": gzip.compress(record("Packed?").encode()),
+        },
+    ]
+    with serving() as server:
+        for heading in ("Imported 3 runs", "Imported 0 runs"):
+            sign_in(page, server, "/import")
+            page.get_by_label("Drop files").set_input_files(files)
+            page.get_by_label("A tag").fill("theirs")
+            page.get_by_role("button", name="Import and audit").click()
+            expect(page.locator("h1")).to_have_text(heading, **SLOW)
+            page.reload()
+            expect(page.locator(".problems")).to_contain_text(
+                f"{HOSTILE}.jsonl, line 2: it is not valid JSON"
+            )
+            expect(page.locator("tbody tr").first).to_contain_text("1 of 1 flagged")
+            expect(page.locator("tbody a").first).to_have_text(HOSTILE)
+            assert is_inert(page)
+            assert [run.tags for run in open_store().traces.list()] == [("theirs",)] * 3
+        assert httpx.get(page.url, headers={"x-api-key": server.other_key}).status_code == 404
+
+
+def test_pasted_text_is_kept_until_it_is_a_run(page):
+    with serving(upload_mb=1) as server:
+        sign_in(page, server, "/import")
+        button, box = page.get_by_role("button", name="Import and audit"), page.get_by_label("Or paste a run")
+        page.get_by_label("Drop files").set_input_files(
+            {"name": "big", "mimeType": "", "buffer": b" " * (2 << 20)}
+        )
+        button.click()
+        expect(page.get_by_role("alert")).to_contain_text("limit of 1 MB")
+        page.reload()
+        button.click()
+        expect(page.get_by_role("alert")).to_contain_text("Choose a file")
+        box.fill(f"</textarea>{HOSTILE}")
+        button.click()
+        expect(page.get_by_role("alert")).to_contain_text("The pasted text, line 1")
+        expect(box).to_have_value(f"</textarea>{HOSTILE}")
+        assert is_inert(page)
+
+        box.fill(record("One?"))
+        button.click()
+        expect(page.locator("h1")).to_have_text("One?", **SLOW)
+        expect(page.locator(".claim.backed")).to_contain_text("42")
+        expect(page.locator("#rows")).to_contain_text("has no times")
+        facts = dict(
+            zip(*(page.locator(f"#about {tag}").all_inner_texts() for tag in ("dt", "dd")), strict=True)
+        )
+        assert (facts["Tokens"], facts["Cost"], facts["Time"]) == ("not recorded", "unknown", "not recorded")
