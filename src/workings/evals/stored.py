@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict
 
+from workings.errors import InputError, NotFoundError
 from workings.evals.records import CheckResult, Plan, Trial
 from workings.store import Store
 from workings.trace.cleaning import redactor_for
@@ -36,10 +37,22 @@ def save_trial(store: Store, evaluation_id: str, trial: Trial) -> None:
     store.evaluations.save_trial(evaluation_id, row, notes)
 
 
-def trials_of(store: Store, evaluation_id: str) -> Iterator[Trial]:
+def trials_of(store: Store, evaluation_id: str, task: str | None = None) -> Iterator[Trial]:
     """By task id and number, read a page at a time."""
-    for row in store.evaluations.trials(evaluation_id):
+    for row in store.evaluations.trials(evaluation_id, task):
         checks = tuple(CheckResult(**check) for check in json.loads(row.pop("checks") or "[]"))
         read = {"scores": json.loads(row.pop("scores")), "trace_id": row.pop("trace"), "checks": checks}
         row["reason"] = row["reason"] or ""
         yield Trial(**row | read)
+
+
+def trial_of_trace(store: Store, trace_id: str) -> tuple[Plan, Trial] | None:
+    """None for a run that is no trial of a stored evaluation."""
+    tags = dict(tag.split("=", 1) for tag in store.traces.summary(trace_id).tags if "=" in tag)
+    try:
+        plan = load_plan(store, tags.get("eval", ""))
+    except (NotFoundError, InputError):
+        return None
+    task = tags.get("task")
+    trials = trials_of(store, plan.id, task if task in plan.tasks else None)  # a tag cuts a long id short
+    return next(((plan, trial) for trial in trials if trial.trace_id == trace_id), None)

@@ -1,6 +1,7 @@
 """A comparison in words, which the terminal shares, and as one HTML file."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from workings.evals.changes import Change, Comparison
 from workings.render import evaluation_words as words
@@ -54,16 +55,20 @@ def conclusion(comparison: Comparison) -> str:
 def comparison_page(comparison: Comparison) -> str:
     from workings.render.pages import render_page
 
-    return render_page(
-        "comparison.html",
-        comparison=comparison,
-        conclusion=conclusion(comparison),
-        sides=[("A", side_label(comparison.a)), ("B", side_label(comparison.b))],
-        changes=change_views(comparison),
-        flips=comparison.flipped[:FLIPS_SHOWN],
-        passes=passes,
-        words=words,
-    )
+    return render_page("comparison.html", served=False, **comparison_values(comparison))
+
+
+def comparison_values(comparison: Comparison) -> dict[str, Any]:
+    """What `comparison_body.html` needs, in the report and on the server's page."""
+    return {
+        "comparison": comparison,
+        "conclusion": conclusion(comparison),
+        "sides": [("A", side_label(comparison.a)), ("B", side_label(comparison.b))],
+        "changes": change_views(comparison),
+        "flips": comparison.flipped[:FLIPS_SHOWN],
+        "passes": passes,
+        "words": words,
+    }
 
 
 def _view(name: str, change: Change, paired: bool) -> ChangeView:

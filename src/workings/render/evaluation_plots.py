@@ -1,7 +1,8 @@
 """Where the marks of a plot go, in percent of its area from the top left. The templates draw them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,7 @@ class Point:
     title: str
     low: float = 0.0
     high: float = 0.0
+    label: str = ""
 
 
 @dataclass(frozen=True)
@@ -63,9 +65,56 @@ def success_plot(rows: Sequence[Mapping[str, Any]], name: str, label: str) -> Pl
         scored = row["passed"] + row["failed"]
         title = f"{row['task']}: {row['passed']} of {scored} passed, {words.amount(name, row[name])}"
         points.append(Point(round(100 * row[name] / end, 2), _height(row["passed"] / scored), title))
-    ticks = [(100 * share, words.amount(name, end * share)) for share in (0.0, 0.5, 1.0)]
     which = "each dot is a task" if len(shown) == len(known) else f"{len(shown):,} of {len(known):,} tasks"
-    return Plot(f"Pass rate against {label}", f"mean {label} of a trial; {which}", ticks, [points])
+    return Plot(
+        f"Pass rate against {label}", f"mean {label} of a trial; {which}", _ticks(name, end), [points]
+    )
+
+
+def suite_plots(reports: Mapping[int, words.Data]) -> Iterator[Plot]:
+    """Success against cost for each suite's evaluations, labelled by their keys. Suites are never mixed.
+
+    An unknown cost is not drawn as 0. Tokens or time then stand in, so that each evaluation is in a plot.
+    """
+    suites: dict[str, dict[int, words.Data]] = defaultdict(dict)
+    for number, report in reports.items():
+        if report["pass_at_1"] is not None:
+            suites[report["suite"]][number] = report
+    for suite, some in suites.items():
+        reason = ""
+        for name, label in (("cost", "cost"), ("tokens", "tokens"), ("seconds", "time")):
+            amounts = {n: mean for n, each in some.items() if (mean := _a_trial(each, name)) is not None}
+            unknown = len(some) - len(amounts)
+            if len(amounts) > 1 and any(amounts.values()):
+                end = _round_up(max(amounts.values()))
+                points = [_evaluation_point(n, some[n], name, mean, end) for n, mean in amounts.items()]
+                left_out = f" Left out as unknown: {unknown} of {len(some)}." if unknown else ""
+                caption = f"{'Median' if name == 'seconds' else 'Mean'} {label} of a trial.{left_out}{reason}"
+                yield Plot(f"{suite}: success against {label}", caption, _ticks(name, end), [points])
+                if not unknown:
+                    break
+            if name == "cost":
+                reason = f" Cost is unknown for {unknown} of {len(some)}." if unknown else " Each cost $0."
+
+
+def _a_trial(report: words.Data, name: str) -> float | None:
+    if name == "seconds":
+        median: float | None = report["latency"]["median"]
+        return median
+    total = report["cost"]["total"] if name == "cost" else words.total_tokens(report)
+    return None if total is None else float(total / (report["trials"] - report["skipped"]))
+
+
+def _evaluation_point(number: int, report: words.Data, name: str, amount: float, end: float) -> Point:
+    rate = report["success"]
+    score = f"{words.percent(rate['value'])} ({words.interval(rate)})"
+    title = f"{words.agent_label(report)}: {score}, {words.amount(name, amount)}"
+    value, low, high = (_height(rate[key]) for key in ("value", "low", "high"))
+    return Point(round(100 * amount / end, 2), value, title, low, high, str(number))
+
+
+def _ticks(name: str, end: float) -> list[tuple[float, str]]:
+    return [(100 * share, words.amount(name, end * share)) for share in (0.0, 0.5, 1.0)]
 
 
 def _height(share: float) -> float:

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,13 +16,16 @@ from workings.render.pictures import picture_type
 from workings.render.run_view import FileView, StepView
 from workings.store import Store
 from workings.trace.recorded import from_store
-from workings.trace.transcript import Step
+from workings.trace.transcript import FileRecord, Step
 
 GRID_TASKS, GRID_TRIALS = 300, 50
 SECTIONS, EMBEDDED = 500, 60
 _STEPS = 12
 _CHARACTERS = 3000
 _PICTURE_BYTES = 3 << 20
+
+FileViews = Callable[[str, tuple[FileRecord, ...]], Iterable[FileView]]
+"""How a step's files are shown, given its trace's id."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,14 @@ class Section:
 
 
 def evaluation_page(evaluation: Evaluation) -> str:
+    return render_page("evaluation.html", served=False, **evaluation_values(evaluation, _EmbeddedPictures()))
+
+
+def evaluation_values(evaluation: Evaluation, files: FileViews) -> dict[str, Any]:
+    """What `evaluation_body.html` needs, in the report and on the server's page."""
     report = evaluation.to_json()
     rows = report["by_task"]
-    grid: dict[str, dict[int, tuple[str, str, str | None]]] = {task: {} for task in _grid_tasks(rows)}
+    grid: dict[str, dict[int, tuple[str, str, str, str | None]]] = {task: {} for task in _grid_tasks(rows)}
     firsts: list[Section] = []
     repeats: list[Section] = []
     last_task = None
@@ -57,10 +65,10 @@ def evaluation_page(evaluation: Evaluation) -> str:
             if len(kept) < SECTIONS:
                 kept.append(Section(anchor, trial))
         if trial.task in grid and trial.number <= GRID_TRIALS:
-            grid[trial.task][trial.number] = (trial.status, anchor, _hint(trial))
+            grid[trial.task][trial.number] = (trial.status, anchor, _hint(trial), trial.trace_id)
     # Every task gets its first failure in before any gets a second.
     sections = (firsts + repeats)[:SECTIONS]
-    excerpts = _Excerpts(evaluation._store)
+    excerpts = _Excerpts(evaluation._store, files)
     for section in [each for each in sections if each.trial.trace_id][:EMBEDDED]:
         try:
             section.excerpt = excerpts.of(section)
@@ -71,19 +79,18 @@ def evaluation_page(evaluation: Evaluation) -> str:
         success_plot(rows, "seconds", "latency"),
         success_plot(rows, "cost", "cost") or success_plot(rows, "tokens", "tokens"),
     ]
-    return render_page(
-        "evaluation.html",
-        words=words,
-        report=report,
-        plots=[plot for plot in plots if plot],
-        rows=[row for row in rows if row["task"] in grid],
-        grid=grid,
-        columns=min(report["plan"]["repeats"], GRID_TRIALS),
-        sections=sorted(sections, key=lambda section: (section.trial.task, section.trial.number)),
-        anchors={section.id for section in sections},
-        embedded=EMBEDDED,
-        configuration=json.dumps(report["plan"]["configuration"], indent=2, ensure_ascii=False),
-    )
+    return {
+        "words": words,
+        "report": report,
+        "plots": [plot for plot in plots if plot],
+        "rows": [row for row in rows if row["task"] in grid],
+        "grid": grid,
+        "columns": min(report["plan"]["repeats"], GRID_TRIALS),
+        "sections": sorted(sections, key=lambda section: (section.trial.task, section.trial.number)),
+        "anchors": {section.id for section in sections},
+        "embedded": EMBEDDED,
+        "configuration": json.dumps(report["plan"]["configuration"], indent=2, ensure_ascii=False),
+    }
 
 
 def _grid_tasks(rows: Sequence[Mapping[str, Any]]) -> list[str]:
@@ -97,31 +104,36 @@ def _hint(trial: Trial) -> str:
 
 
 class _Excerpts:
-    """Embeds pictures until the report has no more room."""
-
-    def __init__(self, store: Store) -> None:
-        self._store, self._room = store, _PICTURE_BYTES
+    def __init__(self, store: Store, files: FileViews) -> None:
+        self._store, self._files = store, files
 
     def of(self, section: Section) -> Excerpt:
         transcript = from_store(self._store, section.trial.trace_id or "").transcript
         last = list(enumerate(transcript.steps, 1))[-_STEPS:]
-        steps = [self._step(section.id, number, step) for number, step in last]
+        steps = [self._step(section, number, step) for number, step in last]
         question, answer = _clipped(transcript.question), _clipped(transcript.answer)
         return Excerpt(question, answer, steps, len(transcript.steps) - len(last))
 
-    def _step(self, anchor: str, number: int, step: Step) -> StepView:
+    def _step(self, section: Section, number: int, step: Step) -> StepView:
         lines = _clipped(step.output or "").splitlines()
         return StepView(
-            f"{anchor}-step-{number}",
+            f"{section.id}-step-{number}",
             f"Step {number}",
             replace(step, code=_clipped(step.code)),
             None,
             [(at, line, False) for at, line in enumerate(lines, 1)],
-            list(self._files(step)),
+            list(self._files(section.trial.trace_id or "", tuple(step.artifacts or ())[:_STEPS])),
         )
 
-    def _files(self, step: Step) -> Iterator[FileView]:
-        for file in (step.artifacts or ())[:_STEPS]:
+
+class _EmbeddedPictures:
+    """Embeds pictures until the report has no more room."""
+
+    def __init__(self) -> None:
+        self._room = _PICTURE_BYTES
+
+    def __call__(self, trace_id: str, files: Iterable[FileRecord]) -> Iterator[FileView]:
+        for file in files:
             picture = picture_type(file) if file.open and file.size <= self._room else None
             self._room -= file.size if picture else 0
             content = base64.b64encode(file.read()).decode() if picture else None

@@ -59,7 +59,7 @@ def safety_facts(report: Data) -> Iterator[tuple[str, str]]:
 
 
 def usage_facts(report: Data) -> Iterator[tuple[str, str]]:
-    latency, cost = report["latency"], report["cost"]
+    latency = report["latency"]
     if latency["median"] is not None:
         yield (
             "Latency",
@@ -68,9 +68,19 @@ def usage_facts(report: Data) -> Iterator[tuple[str, str]]:
     tokens = {name: amount("tokens", count) for name, count in report["tokens"].items()}
     recorded = any(count is not None for count in report["tokens"].values())
     yield "Tokens", "{input} in ({cached} cached), {output} out".format(**tokens) if recorded else "unknown"
+    yield "Cost", total_cost(report)
+
+
+def total_tokens(report: Data) -> int | None:
+    counts = (report["tokens"]["input"], report["tokens"]["output"])
+    return None if None in counts else sum(counts)
+
+
+def total_cost(report: Data) -> str:
+    cost = report["cost"]
     partly = cost["total"] is None and cost["known"]
     floor = f" (at least {amount('cost', cost['known'])})" if partly else ""
-    yield "Cost", amount("cost", cost["total"]) + floor
+    return amount("cost", cost["total"]) + floor
 
 
 def plan_facts(report: Data) -> Iterator[tuple[str, str]]:

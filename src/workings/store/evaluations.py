@@ -44,14 +44,17 @@ class Evaluations:
             )
 
     def find(self, reference: str) -> Mapping[str, Any]:
-        return find(self._database, self._owner, reference, evaluations.c.start_ns, "evaluation")._asdict()
+        row = find(self._database, self._owner, reference, evaluations.c.start_ns, "evaluation")._asdict()
+        return row | {"running": self._is_running(row["writer"])}
 
-    def list(self, *, identity: str | None = None, limit: int = 20) -> Sequence[Mapping[str, Any]]:
+    def list(
+        self, *, identity: str | None = None, limit: int = 20, offset: int = 0
+    ) -> Sequence[Mapping[str, Any]]:
         """Newest first. Each also says whether it is `running`."""
         query = select(evaluations).filter_by(owner=self._owner).order_by(evaluations.c.start_ns.desc())
         query = query if identity is None else query.filter_by(identity=identity)
         with self._database.read() as connection:
-            rows = connection.execute(query.limit(limit)).mappings().all()
+            rows = connection.execute(query.limit(limit).offset(offset)).mappings().all()
         return [dict(row) | {"running": self._is_running(row["writer"])} for row in rows]
 
     def spend(self, evaluation_id: str, dollars: float) -> None:
@@ -78,11 +81,12 @@ class Evaluations:
             if notes["reason"] or notes["checks"] != "[]":
                 connection.execute(insert(trial_notes), key | plain_row(notes) | {"trace_id": row["trace"]})
 
-    def trials(self, evaluation_id: str) -> Iterator[dict[str, Any]]:
+    def trials(self, evaluation_id: str, task: str | None = None) -> Iterator[dict[str, Any]]:
         own = [column for column in trials.c if column.name not in ("owner", "evaluation_id")]
         notes = and_(*(trials.c[name] == trial_notes.c[name] for name in _KEY))
         query = select(*own, trial_notes.c.reason, trial_notes.c.checks).outerjoin(trial_notes, notes)
         query = query.where(trials.c.owner == self._owner, trials.c.evaluation_id == evaluation_id)
+        query = query if task is None else query.where(trials.c.task == task)
         query = page = query.order_by(trials.c.task, trials.c.number).limit(_PAGE)
         while True:
             with self._database.read() as connection:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Select, delete, exists, func, insert, or_, se
 
 from workings.errors import NotFoundError
 from workings.store.database import Database, plain, plain_row
+from workings.store.flags import Flags
 from workings.store.schema import grade_findings, grade_results, grades, reviews, traces
 
 Rows = Sequence[Mapping[str, Any]]
@@ -19,6 +20,7 @@ class Grades:
 
     def __init__(self, database: Database, owner: str) -> None:
         self._database, self._owner = database, owner
+        self.flags = Flags(database, owner)
 
     def save(
         self, trace_id: str, version: str, grade: Mapping[str, Any], results: Rows, findings: Rows
@@ -68,6 +70,15 @@ class Grades:
             page = query.where(
                 tuple_(traces.c.start_ns, traces.c.id) < (rows[-1]["start_ns"], rows[-1]["id"])
             )
+
+    def ungraded(self, among: int) -> Sequence[str]:
+        """Of the newest `among` traces, the ids of agents' ended runs that have no grade. Newest first."""
+        recent = select(traces.c.id, traces.c.start_ns, traces.c.kind, traces.c.status)
+        recent = recent.filter_by(owner=self._owner).order_by(traces.c.start_ns.desc(), traces.c.id.desc())
+        run = recent.limit(among).subquery().c
+        graded = exists().where(grades.c.owner == self._owner, grades.c.trace_id == run.id)
+        query = select(run.id).where(run.kind != "sandbox", run.status != "running", ~graded)
+        return [row["id"] for row in self._rows(query.order_by(run.start_ns.desc(), run.id.desc()))]
 
     def add_review(self, trace_id: str, flag_id: str, review: Mapping[str, Any]) -> None:
         key = {"owner": self._owner, "trace_id": trace_id, "flag_id": flag_id}

@@ -11,7 +11,9 @@ from workings.grading.rubrics.grades import Decision, Flag, flag_of
 from workings.grading.rubrics.rules.outcome import ClaimsBacked, claim_finding
 from workings.grading.rubrics.stored import grades_of, reviews_of
 from workings.store import Store
+from workings.store.flags import CLAIMS_RULE
 from workings.trace import keys
+from workings.trace.records import Trace
 from workings.trace.redaction import current_redactor
 from workings.trace.storage import load_trace
 
@@ -53,16 +55,18 @@ def cases_of(store: Store, reference: str, *, superseded: bool = False) -> list[
     ]
     for claim in trace.claims or ():
         if claim.get("flagged"):
-            flag = flag_of(
-                claim_finding(_claim(claim), root.span_id), "claims_backed", trace.id, root.span_id
-            )
-            found.append((flag, "claims_backed", ClaimsBacked.__doc__ or ""))
+            found.append((flag_on(_claim(claim), trace), CLAIMS_RULE, ClaimsBacked.__doc__ or ""))
     reviews = reviews_of(store, trace.id)
     cases: dict[str, Case] = {}
     for flag, rule, description in found:
         reviewed = replace(flag, review=reviews.get(flag.id))
         cases.setdefault(flag.id, Case(reviewed, trace.id, question, rule, description))
     return list(cases.values())
+
+
+def flag_on(claim: Claim, trace: Trace) -> Flag:
+    root_id = trace.root.span_id
+    return flag_of(claim_finding(claim, root_id), CLAIMS_RULE, trace.id, root_id)
 
 
 def find_case(store: Store, flag_id: str) -> Case:

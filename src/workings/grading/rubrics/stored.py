@@ -61,15 +61,17 @@ def grades_of(store: Store, trace_id: str, *, superseded: bool = False) -> list[
 
 def reviews_of(store: Store, trace_id: str) -> dict[str, Review]:
     """The decision that holds for each flag."""
-    return {
-        row["flag_id"]: Review(
-            row["decision"],
-            row["note"],
-            row["reviewer"],
-            datetime.fromtimestamp(row["decided_ns"] / 1e9, UTC).isoformat(timespec="seconds"),
-        )
-        for row in store.grades.reviews(trace_id)
-    }
+    return {row["flag_id"]: _review(row) for row in store.grades.reviews(trace_id)}
+
+
+def history_of(store: Store, trace_id: str, flag_id: str) -> list[Review]:
+    """Every decision on one flag, oldest first."""
+    return [_review(row) for row in store.grades.reviews(trace_id) if row["flag_id"] == flag_id]
+
+
+def _review(row: Mapping[str, Any]) -> Review:
+    time = datetime.fromtimestamp(row["decided_ns"] / 1e9, UTC).isoformat(timespec="seconds")
+    return Review(row["decision"], row["note"], row["reviewer"], time)
 
 
 def _grade(store: Store, row: Mapping[str, Any]) -> Grade:

@@ -1,3 +1,163 @@
-from fastapi import APIRouter
+"""The queue of flags, one at a time. Its decisions are those of `workings review`."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+from typing import Annotated, Any, get_args
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Form, Query, Request, Response
+
+from workings.errors import LimitError, NotFoundError
+from workings.evals.records import Plan, Trial
+from workings.evals.stored import trial_of_trace
+from workings.grading.rubrics.grades import Decision
+from workings.grading.rubrics.queue import BATCH, RECENT_TRACES, Queue, grade_recent
+from workings.grading.rubrics.reviews import Case, cases_of, decide, find_case, flag_on
+from workings.grading.rubrics.run import RecordedRun
+from workings.grading.rubrics.stored import history_of
+from workings.server.html import page, see
+from workings.server.pages.answers import answer_view
+from workings.server.state import Mine
+from workings.store import Store
+from workings.trace.recorded import from_store
 
 router = APIRouter()
+
+_COUNTED = 1000
+_UP_NEXT = 4
+
+Text = Annotated[str, Form()]
+
+
+@router.get("/review")
+def show_queue(
+    request: Request,
+    store: Mine,
+    state: Decision = "open",
+    rule: str = "",
+    trace: str = "",
+    flag: str = "",
+    decided: str = "",
+    graded: Annotated[int | None, Query(ge=0)] = None,
+) -> Response:
+    """Shows `flag`, or else one of `trace`, or else the first. `decided` is the flag that can be undone."""
+    queue = Queue(store, state, rule)
+    if flag:
+        case: Case | None = _case(store, trace, flag)
+    elif trace:
+        cases = cases_of(store, trace)
+        case = next(itertools.chain(filter(queue.holds, cases), cases), None)
+        if case is None:
+            raise NotFoundError(f"The trace {trace!r:.80} has no flags.")
+    else:
+        case = next(queue.walk(), None)
+    return _page(request, queue, case, undo=_undo(store, decided), graded=graded)
+
+
+@router.post("/review")
+def take_decision(
+    request: Request,
+    store: Mine,
+    flag: Text,
+    decision: Annotated[Decision, Form()],
+    trace: Text = "",
+    note: Text = "",
+    state: Annotated[Decision, Form()] = "open",
+    rule: Text = "",
+    undoing: Annotated[bool, Form()] = False,
+) -> Response:
+    queue, case, note = Queue(store, state, rule), _case(store, trace, flag), note.replace("\r\n", "\n")
+    held = case.flag.review
+    # A form that is sent twice is one decision, or undoing it would only bring back the same.
+    if (case.flag.decision, held.note if held else "") != (decision, note):
+        try:
+            decide(store, case, decision, store.owner, note)
+        except LimitError as error:
+            return _page(request, queue, case, status_code=413, problem=str(error), note=note)
+    if undoing:
+        return see(_link(queue, case))
+    following = case if decision == "open" else next(queue.walk(case), None)
+    return see(_link(queue, following, decided=case.flag.id))
+
+
+@router.post("/review/grade")
+def grade_batch(store: Mine) -> Response:
+    return see(f"/review?graded={asyncio.run(grade_recent(store))}")
+
+
+def _case(store: Store, trace: str, flag_id: str) -> Case:
+    known = (case for case in (cases_of(store, trace) if trace else ()) if case.flag.id == flag_id)
+    return next(known, None) or find_case(store, flag_id)
+
+
+def _link(queue: Queue, case: Case | None = None, **changes: str) -> str:
+    query = {"state": queue.decision, "rule": queue.rule}
+    query |= {"trace": case.trace_id, "flag": case.flag.id} if case else {}
+    return "/review?" + urlencode({name: value for name, value in (query | changes).items() if value})
+
+
+def _undo(store: Store, flag_id: str) -> dict[str, Any] | None:
+    """The flag, and the decision before its last."""
+    with contextlib.suppress(NotFoundError):
+        case = find_case(store, flag_id)
+        if history := history_of(store, case.trace_id, case.flag.id):
+            return {"case": case, "earlier": history[-2] if len(history) > 1 else None}
+    return None
+
+
+def _page(request: Request, queue: Queue, case: Case | None, **given: Any) -> Response:
+    store, flags = queue.store, queue.store.grades.flags
+    counts = {state: flags.count(state, _COUNTED, queue.rule) for state in get_args(Decision)}
+    rules = flags.count(queue.decision, _COUNTED) if queue.rule else counts[queue.decision]
+    values: dict[str, Any] = {
+        "queue": queue,
+        "case": case,
+        "link": lambda to=None, **changes: _link(queue, to, **changes),
+        "counts": {state: _bounded(by_rule.total()) for state, by_rule in counts.items()},
+        "rules": {name: rules[name] for name in sorted({*rules, queue.rule} - {""})},
+        "counted_all": rules.total() <= _COUNTED,
+        "ungraded": len(store.grades.ungraded(RECENT_TRACES)),
+        "batch": BATCH,
+        "undo": None,
+        "graded": None,
+        "problem": "",
+    }
+    return page(request, "review.html", **values | (_about(queue, case) if case else {}) | given)
+
+
+def _about(queue: Queue, case: Case) -> dict[str, Any]:
+    store = queue.store
+    run = from_store(store, case.trace_id)
+    view, trial = answer_view(run), trial_of_trace(store, case.trace_id)
+    same = (at for at, each in enumerate(view.claims) if flag_on(each.claim, run.trace).id == case.flag.id)
+    return {
+        "run": run,
+        "view": view,
+        "claim": next(same, None),
+        "calls": [
+            call
+            for call in RecordedRun._of(run).calls
+            if not call.step and call.span_id in case.flag.span_ids
+        ],
+        "trial": trial,
+        "expected": _expected(store, *trial) if trial else [],
+        "history": history_of(store, case.trace_id, case.flag.id),
+        "note": case.flag.review.note if case.flag.review else "",
+        "previous": next(queue.walk(case, backwards=True), None),
+        "coming": list(itertools.islice(queue.walk(case), _UP_NEXT)),
+    }
+
+
+def _expected(store: Store, plan: Plan, trial: Trial) -> list[str]:
+    """Only a data set's tasks are stored. Of others, there is what the trial's checks said."""
+    if plan.suite.startswith("dataset:"):
+        with contextlib.suppress(NotFoundError):
+            task = store.tasks.get(plan.suite.removeprefix("dataset:"), trial.task)
+            return [json.dumps(check, ensure_ascii=False) for check in task.get("checks", ())]
+    return []
+
+
+def _bounded(count: int) -> str:
+    return f"{_COUNTED:,}+" if count > _COUNTED else f"{count:,}"
