@@ -58,6 +58,7 @@ class Agent:
         _store: Store | None = None,
         _follow_ups: bool = True,
         _brief: Brief | None = None,
+        _conversation: Conversation | None = None,
     ) -> None:
         for name, value, kind in (
             ("instructions", instructions, str),
@@ -77,7 +78,7 @@ class Agent:
         self._busy = False
         store = _store or open_store(self._settings)
         state = Conversation() if conversation is None else Conversation.load(store, conversation)
-        state = _brief.conversation if _brief else state
+        state = _brief.conversation if _brief else _conversation or state
         if instructions is not None or conversation is None:
             state.instructions = self._settings.instructions if instructions is None else instructions
         self._recorder = Recorder(store)

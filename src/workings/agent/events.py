@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from workings.agent.records import Run
 from workings.models import ModelInfo
 from workings.sandbox import Artifact
+from workings.tools.records import ToolCall
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ class StepEnded:
     result: str
     """What was not in the output streams: the last value, or the error."""
     artifacts: tuple[Artifact, ...] = ()
+    calls: tuple[ToolCall, ...] = ()
+    """The tool calls that its code asked for."""
 
 
 @dataclass(frozen=True)

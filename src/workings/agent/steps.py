@@ -33,7 +33,8 @@ class Steps:
         self._summaries[-1] = f"Step {step} ({name}) {_verdict(outcome)}"
         # A file stays in the folder whatever happened next, but a failed step's figure is half drawn.
         self._made |= {item.name: item for item in outcome.artifacts if outcome.ok or item.kind == "file"}
-        self._emit(StepEnded(step, outcome.ok, outcome.error or outcome.value, outcome.artifacts))
+        result = outcome.error or outcome.value
+        self._emit(StepEnded(step, outcome.ok, result, outcome.artifacts, outcome.calls))
         if not outcome.state_kept:
             workspace.loaded.clear()
             await workspace.apply_read_options()

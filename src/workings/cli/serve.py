@@ -1,5 +1,6 @@
 """`workings serve` and `workings keys`."""
 
+import contextlib
 import os
 import sys
 from dataclasses import dataclass
@@ -37,6 +38,10 @@ def serve(
         list[str] | None, typer.Option(help="As for ask. Repeat it to offer more; the first is the default.")
     ] = None,
     local_only: Annotated[bool, typer.Option("--local-only", help="Refuse hosted models.")] = False,
+    tools_for: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A key's name that gets --tools on the Ask page, as local does."),
+    ] = None,
     *,
     limits: ServerLimits,
     budget: BudgetFlags,
@@ -56,8 +61,12 @@ def serve(
     settings = load_settings(local_only=local_only or None, isolation=sandbox.isolation)
     for name in model or ():
         parse_model(name, settings)
-    if sandbox.tools is not None:
-        raise ConfigError("The server takes no --tools, since every key would share them. Use workings mcp.")
+    if tools_for and sandbox.tools is None:
+        raise ConfigError("--tools-for needs --tools FILE.")
+    for name in sorted({*(tools_for or ())} - {LOCAL, *(key["name"] for key in Keys(settings).list())}):
+        print(f"Warning: --tools-for names {name!r}, and no key has that name yet.", file=sys.stderr)
+    for_every_key = sandbox.options()
+    tools = for_every_key.pop("tools")
     config = Config(
         settings=settings,
         key=os.environ.get("WORKINGS_API_KEY", "").strip() or None,
@@ -65,7 +74,9 @@ def serve(
         model=model[0] if model else None,
         models=tuple(model or ()),
         budget=budget.budget(),
-        sandbox=sandbox.options(),
+        sandbox=for_every_key,
+        tools=tools,
+        tools_for=tuple(tools_for or ()),
         upload_mb=sandbox.limits().upload_mb,
         **vars(limits),
     )
@@ -81,7 +92,10 @@ def serve(
         )
         print(f"Open this link to sign in to the pages: {link}", flush=True)
 
-    run(config, host, port, announce)
+    with tools or contextlib.nullcontext():
+        if tools:  # a mistake in the file should show now, not at someone's first question
+            print(f"The Ask page has {counted(len(tools.list()), 'tool')}.", file=sys.stderr)
+        run(config, host, port, announce)
 
 
 @keys.command()

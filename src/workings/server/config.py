@@ -1,11 +1,15 @@
 """What a server was started with."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from workings.agent import Budget
 from workings.models import Model
 from workings.sandbox.sync import SandboxOptions
 from workings.settings import Settings
+
+if TYPE_CHECKING:
+    from workings.tools.toolbox import Toolbox
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +25,9 @@ class Config:
     """Those that a request may choose. A client never names a path or a URL of its own."""
     budget: Budget = field(default_factory=Budget)
     sandbox: SandboxOptions = field(default_factory=SandboxOptions)
+    tools: "Toolbox | None" = None
+    """For the Ask page alone, and there only for `local` and the owners in `tools_for`."""
+    tools_for: tuple[str, ...] = ()
     upload_mb: int = 512
     json_mb: int = 16
     nesting: int = 64

@@ -1,0 +1,1 @@
+"""What stands behind the Ask page: its records, its running turns, and the parts that show them."""

@@ -1,0 +1,77 @@
+"""Files that wait for the next question, each with the profile that a sandbox made of it."""
+
+import asyncio
+import contextlib
+
+from fastapi import UploadFile
+
+from workings.errors import LimitError, WorkingsError
+from workings.sandbox import Limits
+from workings.sandbox.profile import profile_file
+from workings.server.failures import Failure
+from workings.server.openai.containers import Containers
+from workings.server.openai.files import file_name
+from workings.server.pages.asking.records import FILE, Data, Thread, new_id
+from workings.server.pages.asking.turns import Turns
+from workings.server.state import State
+from workings.server.transfers import keep_upload
+
+_MOST_WAITING = 50
+
+
+class Uploads:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self.reading: set[str] = set()
+        """The ids of the files that are being profiled."""
+
+    async def add(self, thread: Thread, upload: UploadFile) -> None:
+        """One that waits under the same name is replaced."""
+        name, file_id, store = file_name(upload.filename), new_id(), thread.store
+        self._check_room(thread, name, upload.size or 0)
+        sha256, size = await keep_upload(store, store.resources.holder(FILE, file_id), upload.file)
+        for earlier in thread.waiting_files():
+            if earlier["name"] == name and not self._is_taken(thread, earlier["id"]):
+                thread.remove_file(earlier["id"])
+        file = {"id": file_id, "thread": thread.id, "name": name, "sha256": sha256, "size": size}
+        thread.update()
+        thread.save_file(file | {"turn": None, "profile": None, "problem": ""})
+        self.reading.add(file_id)
+        try:
+            found = await self._profile(thread, file)
+            if current := thread.file(file_id):
+                thread.save_file(current | found)
+        finally:
+            self.reading.discard(file_id)
+
+    def remove(self, thread: Thread, file_id: str) -> None:
+        if file := thread.file(file_id):
+            if file["turn"] or self._is_taken(thread, file_id):
+                raise Failure(409, "That file has already gone in with a question.")
+            thread.remove_file(file_id)
+
+    def _is_taken(self, thread: Thread, file_id: str) -> bool:
+        turn = self._state.part(Turns).running(thread)
+        return turn is not None and any(file["id"] == file_id for file in turn.files)
+
+    def _check_room(self, thread: Thread, name: str, size: int) -> None:
+        others = [file for file in thread.waiting_files() if file["name"] != name]
+        if len(others) >= _MOST_WAITING:
+            raise LimitError(f"One question takes up to {_MOST_WAITING} files. Put more in a zip archive.")
+        disk_mb = (self._state.config.sandbox.get("limits") or Limits()).disk_mb
+        if size + sum(file["size"] for file in others) > disk_mb << 20:
+            raise LimitError(f"With {name}, the files are more than the sandbox holds: {disk_mb:,} MB.")
+
+    async def _profile(self, thread: Thread, file: Data) -> Data:
+        """In a sandbox of its own, since reading a bad file can cost one its variables."""
+        try:
+            async with contextlib.AsyncExitStack() as stack:
+                box = await self._state.part(Containers).open_sandbox(thread.store, {"network": []})
+                stack.push_async_callback(self._state.close_sandbox, box)
+                content = stack.enter_context(
+                    await asyncio.to_thread(thread.store.blobs.open, file["sha256"])
+                )
+                await box.upload(content, file["name"])
+                return {"profile": (await profile_file(box, file["name"])).to_json()}
+        except (WorkingsError, Failure) as error:
+            return {"problem": str(error)}
