@@ -36,7 +36,7 @@ def be_the_server(port: int) -> None:
         return {"tool_calls": [{"name": "python", "arguments": {"code": last.text}}]}
 
     config = Config(settings=load_settings(), key=KEY, model=ScriptedModel(reply), sandboxes=1000)
-    run(config, "127.0.0.1", port, lambda url: print(url, flush=True))
+    run(config, "127.0.0.1", port, lambda url, _link: print(url, flush=True))
 
 
 def spread(seconds: list[float]) -> str:
