@@ -104,6 +104,9 @@ def _blocks(span: Span) -> Iterator[Block]:
         yield Block("Code", _text(code), str(own.get(keys.LANGUAGE, "python")))
     if diff := own.get(keys.DIFF):
         yield Block("Change", _text(diff), "edit")
+    if isinstance(claims := own.get(keys.CLAIMS), list):
+        lines = [f"{each.get('status')}: {each.get('text')}" for each in claims if isinstance(each, Mapping)]
+        yield Block("Claims, as they were found then", _text("\n".join(lines) or "None"))
     if own.get(keys.PLAN) and not own.get(keys.OUTPUT_MESSAGES):
         yield Block("Stated plan", _text(own[keys.PLAN]))
     yield from (

@@ -1,6 +1,7 @@
 """Work that a page starts and then watches. Its result is stored, so a reload or a restart loses nothing."""
 
 import asyncio
+import contextlib
 import logging
 import os
 from collections.abc import Awaitable, Callable
@@ -40,9 +41,17 @@ class Chores:
         self._running: dict[str, Chore] = {}
 
     async def start(
-        self, store: Store, kind: str, work: Callable[[Chore], Awaitable[object]], trace_id: str | None = None
+        self,
+        store: Store,
+        kind: str,
+        work: Callable[[Chore], Awaitable[object]],
+        held: contextlib.ExitStack,
+        trace_id: str | None = None,
     ) -> str:
-        """Gives its id after a short wait, so that quick work needs no page of progress."""
+        """Gives its id after a short wait, so that quick work needs no page of progress.
+
+        `held` is closed when the work ends, however it does.
+        """
         chore, stored = Chore(trace_id), asyncio.Event()
 
         def keep(**outcome: object) -> None:
@@ -55,9 +64,10 @@ class Chores:
 
         async def run() -> None:
             try:
-                await asyncio.to_thread(keep)
-                stored.set()
-                result = await work(chore)
+                with held:
+                    await asyncio.to_thread(keep)
+                    stored.set()
+                    result = await work(chore)
                 await asyncio.to_thread(keep, result=result)
             except Exception as error:
                 if (failure := failure_of(error)).status == 500:

@@ -23,6 +23,7 @@ from workings.trace.formats import BadRecord, read_stream
 from workings.trace.formats.documents import MAX_RECORD
 from workings.trace.importing import Importer
 from workings.trace.recorded import Recorded
+from workings.trace.transcript import Transcript
 
 router = APIRouter()
 
@@ -78,9 +79,8 @@ async def start_import(request: Request, state: Shared, store: Mine) -> Response
             importer = Importer(store, _claims, [tag.strip()] if tag.strip() else ())
         except InputError as error:
             return refused(problems=[str(error)])
-        work = partial(_import, state, store, importer, sources, opened.pop_all())
-    chores = state.part(Chores)
-    import_id = await chores.start(store, _KIND, work)
+        chores, work = state.part(Chores), partial(_import, state, store, importer, sources)
+        import_id = await chores.start(store, _KIND, work, opened.pop_all())
     result = (await asyncio.to_thread(chores.get, store, _KIND, import_id))["result"]
     return (
         refused(problems=result["problems"]) if result and not result["runs"] else see(f"/import/{import_id}")
@@ -112,11 +112,11 @@ def _page(request: Request, state: State, **values: Any) -> Response:
         "record_mb": MAX_RECORD >> 20,
         "pasted_mb": state.config.json_mb,
     }
-    empty = {"record": None, "problems": [], "text": "", "tag": ""}
+    empty: dict[str, Any] = {"record": None, "problems": [], "text": "", "tag": ""}
     return page(request, "import.html", limits=limits, counted=counted, **empty | values)
 
 
-def _claims(run: Any) -> list[dict[str, Any]]:
+def _claims(run: Transcript) -> list[dict[str, Any]]:
     return [claim.to_json() for claim in audit_transcript(run)]
 
 
@@ -129,7 +129,6 @@ async def _import(
     store: Store,
     importer: Importer,
     sources: list[Source],
-    opened: contextlib.ExitStack,
     chore: Chore,
 ) -> Tally:
     tally, stop = Tally(), threading.Event()
@@ -150,7 +149,10 @@ async def _import(
                 if stop.is_set():
                     return
                 try:
-                    tally.refuse(str(item)) if isinstance(item, BadRecord) else add(item)
+                    if isinstance(item, BadRecord):
+                        tally.refuse(str(item))
+                    else:
+                        add(item)
                 except InputError as error:
                     tally.refuse(f"{name}: {error}")
                 chore.say(f"{counted(tally.added + tally.known, 'run')} so far, in {name:.200}")
@@ -159,8 +161,9 @@ async def _import(
                 store.resources.delete(_KIND, old["id"])
 
     chore.say("Waiting for another import to end")
-    with opened:
-        opened.callback(stop.set)
+    try:
         async with state.part(_turns):
             await asyncio.to_thread(read_all)
+    finally:
+        stop.set()  # a shutdown cannot cancel a thread
     return tally

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from functools import partial
@@ -45,17 +46,17 @@ def show_form(request: Request, state: Shared, store: Mine, trace: str) -> Respo
 async def start_replay(request: Request, state: Shared, store: Mine, trace: str) -> Response:
     """A file in the field `input-N` stands in for the form's Nth input. `perturb` also changes the data."""
     run = await asyncio.to_thread(from_store, store, trace)
-    refused = partial(asyncio.to_thread, _page, request, state, store, run)
+    refused = partial(_page, request, state, store, run)
     if await asyncio.to_thread(_obstacle, store, run):
-        return await refused(status_code=400)
+        return await asyncio.to_thread(refused, status_code=400)
     names = list(await asyncio.to_thread(_inputs, run))
     with contextlib.ExitStack() as held:
         try:
             held.enter_context(state.sandbox_place(store))
         except Failure as failure:
-            return await refused(status_code=failure.status, refusal=str(failure))
+            return await asyncio.to_thread(refused, status_code=failure.status, refusal=str(failure))
         # Like the inputs of any run, these are then held by the replay's own trace.
-        holder = f"replay-upload:{Chore(None).id}"
+        holder = f"replay-upload:{os.urandom(8).hex()}"
         held.callback(store.blobs.release, holder)
         uploads = []
         async with request.form(max_files=_INPUTS_OFFERED + 1) as form:
@@ -66,8 +67,8 @@ async def start_replay(request: Request, state: Shared, store: Mine, trace: str)
                     about = (file.filename, media_type(file.filename), sha256, size)
                     uploads.append((name, FileRecord(*about, open=partial(store.blobs.open, sha256))))
         asked = replace(_server_request(state, store), perturb=perturb, uploads=uploads)
-        work = partial(_replay, run, asked, held.pop_all())
-    replay_id = await state.part(Chores).start(store, _KIND, work, run.trace.id)
+        work = partial(_replay, run, asked)
+        replay_id = await state.part(Chores).start(store, _KIND, work, held.pop_all(), run.trace.id)
     return see(f"/traces/{run.trace.id}/replay/{replay_id}")
 
 
@@ -115,10 +116,9 @@ def _server_request(state: State, store: Store) -> session.Request:
     return session.Request(limits=vars(options.pop("limits", None) or Limits()), sandbox=options)
 
 
-async def _replay(run: Recorded, asked: session.Request, held: contextlib.ExitStack, chore: Chore) -> object:
-    with held:
-        chore.say("Starting a sandbox")
-        result = await session.replay(run, replace(asked, on_progress=chore.say))
+async def _replay(run: Recorded, asked: session.Request, chore: Chore) -> object:
+    chore.say("Starting a sandbox")
+    result = await session.replay(run, replace(asked, on_progress=chore.say))
     chore.trace_id = result.trace_id
     made = [[item.name, item.sha256] for item in result.artifacts]
     return asdict(replace(result, artifacts=())) | {"of": run.trace.id, "made": made, "passed": result.passed}
@@ -147,7 +147,7 @@ def _page(
         takes_other=not inputs_of(script_of(run)),
         record=record,
         result=record and record["result"] and _shown(store, record["result"]),
-        earlier=[each for each in earlier if "result" in each and each["id"] != (record or {}).get("id")],
+        earlier=[each for each in earlier if each["id"] != (record or {}).get("id")],
         upload_mb=state.config.upload_mb,
         words=replay_words,
     )

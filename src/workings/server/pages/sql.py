@@ -52,7 +52,9 @@ async def run_query(
         return _page(request, query, status_code=400, problem="Write a query, or choose an example.")
     try:
         result = await query_in_turn(
-            state, store, SqlQuery(query=query, limit=_CSV_ROWS if csv else DEFAULT_ROWS)
+            state,
+            store,
+            SqlQuery(query=query, limit=_CSV_ROWS if csv else DEFAULT_ROWS, timeout=DEFAULT_SECONDS),
         )
     except InputError as error:
         return _page(request, query, status_code=400, problem=str(error))
