@@ -77,7 +77,7 @@ def test_a_mistake_is_named_beside_the_form(server):
         assert response.status_code == 400 and words in response.text and 'value="kept"' in response.text, (
             query
         )
-    assert get(server, "q=%00%ff&since=0001-01-01&until=9999-12-31&tz=%00").status_code in (200, 400)
+    assert "No run matches" in get(server, "q=%00%ff&since=0001-01-01&until=9999-12-31&tz=%00").text
 
 
 def test_filtering_paging_and_selecting_in_a_browser(browser, server):

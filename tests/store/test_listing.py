@@ -1,6 +1,9 @@
 import itertools
+from importlib import import_module
 
 import pytest
+from alembic.migration import MigrationContext
+from alembic.operations import Operations
 from sqlalchemy import bindparam, event
 
 from workings.errors import InputError, NotFoundError
@@ -190,3 +193,21 @@ def test_no_order_makes_a_filter_read_the_whole_store(store, monkeypatch):
     small = [work(*case) for case in cases]
     varied(500, 5000)
     assert [case for case, before in zip(cases, small, strict=True) if not 0 < work(*case) < 2 * before] == []
+
+
+def test_an_older_store_learns_how_long_its_runs_took(store):
+    database = fill(0, 4)
+    with database.write() as connection:
+        for statement in (
+            *(
+                "DROP INDEX traces_by_duration",
+                "DROP INDEX traces_by_cost",
+                "ALTER TABLE traces DROP took_ns",
+            ),
+            "UPDATE traces SET end_ns = CASE id + 0 WHEN 0 THEN 5 WHEN 1 THEN 9 WHEN 2 THEN start_ns END",
+        ):
+            connection.exec_driver_sql(statement)
+        with Operations.context(MigrationContext.configure(connection)):
+            import_module("workings.store.migrations.versions.0009_list_orders").upgrade()
+    assert [int(run.id) for run in store.traces.list(order="slowest")] == [1, 0, 3, 2]
+    assert [int(run.id) for run in store.traces.list(min_seconds=0)] == [1, 0]

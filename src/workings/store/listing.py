@@ -27,7 +27,7 @@ Order = Literal["newest", "oldest", "slowest", "costliest"]
 _Condition = Callable[[Any], ColumnElement[bool]]
 
 _RANKED_BY = {"slowest": "took_ns", "costliest": "cost"}
-_FEW = 1000  # so many rows are quicker to fetch and sort than to look for along the order's index
+_FEW = 2500  # so many rows are quicker to fetch and sort than to look for along the order's index
 _ID_START = re.compile("[0-9a-f]{6,}")
 _ZERO: Any = literal_column("0")  # as the partial index spells it
 
@@ -109,7 +109,7 @@ def _conditions(filters: Filters) -> Iterator[tuple[str, _Condition]]:
     took = [
         None if bound is None else round(bound * 1e9) for bound in (filters.min_seconds, filters.max_seconds)
     ]
-    ranges = {
+    ranges: dict[str, Sequence[float | None]] = {
         "start_ns": [filters.since, None if filters.until is None else filters.until - 1],
         "cost": [filters.min_cost, filters.max_cost],
         "took_ns": took,

@@ -10,20 +10,22 @@ const [asking, running, editor, outcome, undo, stop] = ["asking", "running", "sc
 
 class ScriptError extends Error {}
 
-/** The first thing that the worker posts is its last. */
+/** The clock starts once the worker has loaded. The first thing that it posts after that is its last. */
 function inWorker(script, state) {
   if (script.length > LONGEST.script) throw new ScriptError(`A script has at most ${LONGEST.script} characters.`);
   const worker = new Worker("/static/worker.js");
   let timer;
   return new Promise((resolve, reject) => {
     const late = () => reject(new ScriptError(`It was stopped after ${DEADLINE_SECONDS} seconds.`));
-    timer = setTimeout(late, DEADLINE_SECONDS * 1000);
-    worker.onmessage = (event) => resolve(event.data);
+    worker.onmessage = () => {
+      timer = setTimeout(late, DEADLINE_SECONDS * 1000);
+      worker.onmessage = (event) => resolve(event.data);
+      worker.postMessage({ script, ...state });
+    };
     worker.onerror = (event) => {
       event.preventDefault();
       reject(new Error("The script could not be run. Reload the page, and try again."));
     };
-    worker.postMessage({ script, ...state });
   })
     .finally(() => {
       clearTimeout(timer);

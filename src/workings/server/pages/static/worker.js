@@ -132,4 +132,5 @@
     }
   }
   addEventListener("message", run, { once: true });
+  reply("ready");
 })();
