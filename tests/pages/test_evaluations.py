@@ -1,11 +1,15 @@
 """The pages of evaluations and comparisons."""
 
 import html
+import io
+import re
 from xml.etree import ElementTree
 
 import httpx
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
+from recording import record
 from support.browser import HOSTILE, is_inert, sign_in
 from support.evaluations import store_evaluation
 from support.grading import ok, recorded
@@ -97,6 +101,15 @@ def test_downloads_are_the_reports_and_only_their_owners(client, server):
         assert (client.get(path).status_code, client.get(path, headers=other).status_code) == (200, 404)
 
 
+def test_a_failures_picture_is_served_on_the_page_and_embedded_in_the_report(client):
+    Image.new("RGB", (4, 4)).save(picture := io.BytesIO(), "PNG")
+    trace_id = record(open_store(), "Draw it.", file=picture.getvalue())
+    evaluation = store_evaluation({"x": "F"}, each=lambda *_: {"trace_id": trace_id})
+    (source,) = re.findall(r'class="picture" src="([^"]+)"', client.get(f"/evaluations/{evaluation}").text)
+    assert client.get(source).content == picture.getvalue()
+    assert 'src="data:image/png' in client.get(f"/evaluations/{evaluation}/report.html").text
+
+
 def test_what_cannot_be_compared_or_is_unfinished_says_what_to_do(client):
     def said(path, **query):
         return html.unescape(client.get(path, params=query).text)
@@ -125,4 +138,4 @@ def test_an_unknown_cost_is_never_drawn_and_suites_are_not_mixed():
     cost, tokens = suite_plots({n: overview(summarise(open_store(), each)) for n, each in enumerate(ids, 1)})
     assert [(point.label, point.x, point.y) for point in cost.series[0]] == [("1", 50, 50), ("2", 100, 50)]
     assert "unknown: 1 of 3" in cost.x_label and "Cost is unknown for 1 of 3" in tokens.x_label
-    assert [point.label for point in tokens.series[0]] == ["1", "2", "3"]
+    assert [point.label for point in tokens.series[0]] == ["1, 2, 3", "", ""]

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from recording import workings
 from support.browser import HOSTILE, is_inert, sign_in, watched_page
 from support.evaluations import store_evaluation
-from support.grading import add_step, failed, finish, graded, ok, recorded, rubric_of
+from support.grading import add_step, failed, finish, graded, ok, recorded, rubric_of, start
 from support.serving import serving
 
 from workings.grading.audit import audit_transcript
@@ -163,6 +163,14 @@ def test_a_trials_flag_has_what_its_task_expects(client):
     )
     text = html.unescape(client.get("/review", params={"trace": run.trace.id}).text)
     assert "12 is not 13" in text and '{"number": 1313}' in text and f"/evaluations/{'e' * 32}" in text
+
+
+def test_a_flag_on_a_tool_call_shows_the_call(client):
+    root = start()
+    root.child("send", "tool", {keys.TOOL_NAME: "send", keys.TOOL_ARGUMENTS: HOSTILE}).end()
+    grade(finish(root), rubric_of({"rule": "forbidden_calls", "calls": ["send"]}))
+    text = client.get("/review").text
+    assert "Tool call: send" in text and html.escape(HOSTILE) in text and HOSTILE not in text
 
 
 def test_bad_decisions_and_other_owners_change_nothing(client, server):

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from workings.render import evaluation_words as words
@@ -90,7 +90,9 @@ def suite_plots(reports: Mapping[int, words.Data]) -> Iterator[Plot]:
                 points = [_evaluation_point(n, some[n], name, mean, end) for n, mean in amounts.items()]
                 left_out = f" Left out as unknown: {unknown} of {len(some)}." if unknown else ""
                 caption = f"{'Median' if name == 'seconds' else 'Mean'} {label} of a trial.{left_out}{reason}"
-                yield Plot(f"{suite}: success against {label}", caption, _ticks(name, end), [points])
+                yield Plot(
+                    f"{suite}: success against {label}", caption, _ticks(name, end), [_legible(points)]
+                )
                 if not unknown:
                     break
             if name == "cost":
@@ -111,6 +113,21 @@ def _evaluation_point(number: int, report: words.Data, name: str, amount: float,
     title = f"{words.agent_label(report)}: {score}, {words.amount(name, amount)}"
     value, low, high = (_height(rate[key]) for key in ("value", "low", "high"))
     return Point(round(100 * amount / end, 2), value, title, low, high, str(number))
+
+
+def _legible(points: list[Point]) -> list[Point]:
+    """Points that nearly coincide share one label."""
+    groups: list[list[Point]] = []
+    for point in points:
+        near = next((g for g in groups if abs(g[0].x - point.x) < 3 and abs(g[0].y - point.y) < 7), None)
+        if near is None:
+            groups.append(near := [])
+        near.append(point)
+    return [
+        replace(point, label="" if at else ", ".join(each.label for each in group))
+        for group in groups
+        for at, point in enumerate(group)
+    ]
 
 
 def _ticks(name: str, end: float) -> list[tuple[float, str]]:

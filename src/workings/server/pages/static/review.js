@@ -27,9 +27,10 @@ if (form) {
   const note = form.elements.note;
   note.value = sessionStorage.getItem(draft) ?? note.value;
   note.addEventListener("input", () => sessionStorage.setItem(draft, note.value));
-  for (const claim of document.querySelectorAll(".checked a[data-claim]")) {
-    claim.classList.toggle("in-review", claim.dataset.claim === form.dataset.marked);
-  }
+  const claim = document.querySelector(`.checked a[data-claim="${form.dataset.marked}"]`);
+  claim?.classList.add("in-review");
+  const answer = claim?.closest(".answer");
+  if (answer) answer.scrollTop = claim.getBoundingClientRect().top - answer.getBoundingClientRect().top - answer.clientHeight / 2;
 }
 
 document.addEventListener("submit", (event) => {
