@@ -71,6 +71,9 @@ def test_a_run_is_replayed_and_then_run_on_a_new_file(page, tmp_path):
     with serving() as server:
         sign_in(page, server, path)
         expect(page.locator(".compared .now").first).to_have_text("716.75")
+        page.get_by_role("link", name="own trace").click()
+        page.get_by_role("link", name="See how they compare").click()
+        expect(page.locator(".replayed .status")).to_have_text(["✓ repeated", "✓ reproduced"])
 
 
 def test_a_missing_input_is_asked_for_and_a_typed_figure_does_not_move(page):

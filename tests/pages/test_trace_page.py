@@ -104,6 +104,16 @@ def test_a_running_trace_keeps_up(page):
         expect(page.locator(".answer")).to_have_text("All done.", timeout=20_000)
 
 
+def test_a_trace_without_content_says_so(monkeypatch):
+    monkeypatch.setenv("WORKINGS_STORE_CONTENT", "false")
+    run = ask("Secret?", model=ScriptedModel([python("print(6 * 7)"), "It is 42."]))
+    with serving() as server, client(server) as mine:
+        shown = mine.get(f"/traces/{run.trace_id}")
+        assert "no text or file was recorded" in shown.text and "Step 1" in shown.text
+        for refused in (mine.post(f"{shown.url}/replay"), mine.get(f"{shown.url}/notebook")):
+            assert refused.status_code == 400 and "store_content was off" in refused.text
+
+
 def test_thousands_of_spans_are_paged_and_searched(page):
     store = open_store()
     summary = {"name": "big", "kind": "agent", "status": "ok", "start": 0, "question": ""}
