@@ -52,7 +52,7 @@ def test_from_upload_to_evidence_through_a_reload_and_a_follow_up(page):
             python(CHART, plan="I will add it up."),
             python(wait),
             "The total is 1,545. See [the chart](chart.png).",
-            python("print(int(sales.amount.max()))"),
+            python("print(int(sales.amount.max()), load_table('more.csv').day[0].month_name())"),
             "The largest is 1,200.",
         ]
     )
@@ -95,11 +95,20 @@ def test_from_upload_to_evidence_through_a_reload_and_a_follow_up(page):
         assert "broken.xlsx" not in str(model.requests[0])
 
         expect(page.locator("#question")).to_have_value("And the largest?")
-        add(page, "more.csv", "a\n1\n")
+        add(page, "more.csv", "day,n\n03/04/2024,1\n05/04/2024,2\n")
+        page.get_by_text("Read it another way").click()
+        page.get_by_label("Encoding").fill("nonsense")
+        page.get_by_role("button", name="Read again").click()
+        expect(page.locator("#toast")).to_contain_text("encoding takes the name of an encoding")
+        page.get_by_label("Encoding").fill("")
+        expect(page.locator(".file")).to_contain_text("2024-03-04 to 2024-05-04")
+        page.locator("[name=day_first]").select_option(label="Day first")
+        page.get_by_role("button", name="Read again").click()
+        expect(page.locator(".file")).to_contain_text("2024-04-03 to 2024-04-05")
         page.press("#question", "Enter")
         expect(page.locator(".turn").nth(1).locator("a.claim.backed")).to_contain_text("1,200")
         told = str(model.requests[-1])
-        assert "more.csv" in told and "variables are gone" not in told
+        assert "1200 April" in told and "variables are gone" not in told
 
         page.get_by_role("link", name="New question").click()
         page.get_by_role("link", name="What is the total?").click()

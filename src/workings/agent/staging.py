@@ -28,6 +28,8 @@ class Workspace:
         self.store = store
         self.loaded: set[str] = set()
         """The tables that are in variables of the sandbox."""
+        self.given: dict[str, Mapping[str, Any]] = {}
+        """Files that the caller put in the sandbox for this run, each with its own read options."""
         self._notice = prompts.VARIABLES_LOST if conversation.turns else ""
         self._keep = keep
         self._restored = False
@@ -53,12 +55,13 @@ class Workspace:
             known = [file for file in files if conversation.files.get(file.name) == file.sha256]
             if known:
                 await asyncio.to_thread(self._store_contents, known)
-            new = [f for f in files if f.name in inputs or conversation.files.get(f.name) != f.sha256]
-            order = {name: place for place, name in enumerate(inputs)}
+            order = {name: place for place, name in enumerate([*inputs, *self.given])}
+            new = [f for f in files if f.name in order or conversation.files.get(f.name) != f.sha256]
             new.sort(key=lambda file: order.get(file.name, len(order)))
             for file in new:
                 conversation.read_options.pop(file.name, None)
-                conversation.read_options |= {file.name: dict(options)} if options else {}
+                if own := self.given.get(file.name, options):
+                    conversation.read_options[file.name] = dict(own)
             if not await self.apply_read_options(*(file.name for file in new[:1])):
                 self._notice = prompts.VARIABLES_LOST
                 self.loaded.clear()

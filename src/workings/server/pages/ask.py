@@ -8,7 +8,7 @@ from fastapi import APIRouter, Form, Query, Request, Response, UploadFile
 from workings.errors import InputError, NotFoundError
 from workings.server.failures import Failure, failure_of
 from workings.server.html import page, see
-from workings.server.pages.asking.parts import Now, Parts
+from workings.server.pages.asking.parts import parts_of
 from workings.server.pages.asking.records import THREAD, Data, Thread, new_id
 from workings.server.pages.asking.turns import Turns
 from workings.server.pages.asking.uploads import Uploads
@@ -45,8 +45,7 @@ async def changes(state: Shared, store: Mine, thread_id: str, have: str = "", se
     thread = Thread(store, thread_id)
     if turn := state.part(Turns).running(thread):
         await turn.live.wait_past(seen, _WAIT_SECONDS)
-    parts = Parts(thread, set(have.split(",")))
-    await asyncio.to_thread(parts.read, Now(state, thread))
+    parts = await parts_of(state, thread, have=set(have.split(",")))
     shown = ("title", "after", "doing", "version", "is_busy", "is_running", "prompt")
     regions = {name: [vars(part) for part in region] for name, region in parts.regions.items()}
     return {name: getattr(parts, name) for name in shown} | {"regions": regions}
@@ -101,6 +100,17 @@ async def add_files(
 async def remove_file(request: Request, state: Shared, store: Mine, thread_id: str, file_id: str) -> Response:
     thread = _stored(store, thread_id)
     state.part(Uploads).remove(thread, file_id)
+    return _done(request, thread)
+
+
+@router.post("/ask/{thread_id}/files/{file_id}/read")
+async def read_again(request: Request, state: Shared, store: Mine, thread_id: str, file_id: str) -> Response:
+    thread, form = _stored(store, thread_id), await request.form()
+    choices = {key: value for key, value in form.items() if isinstance(value, str) and value.strip()}
+    try:
+        await state.part(Uploads).read_again(thread, file_id, choices)
+    except (InputError, Failure) as error:
+        return await _refuse(request, state, thread, error)
     return _done(request, thread)
 
 
@@ -169,13 +179,13 @@ async def _refuse(
 async def _page(
     request: Request, state: State, thread: Thread, everything: bool = False, **values: Any
 ) -> Response:
-    parts = Parts(thread)
-    await asyncio.to_thread(parts.read, Now(state, thread), everything)
+    parts = await parts_of(state, thread, everything=everything)
     record, config = thread.record(), state.config
     # A model's URL is the server's own business.
     models = [
         (name.partition("@")[0], record is not None and name == record["model"]) for name in config.models
     ]
+    values = {"problem": "", "draft": "", "listed": None} | values
     return page(
         request,
         "ask.html",
@@ -185,5 +195,5 @@ async def _page(
         models=models,
         upload_mb=config.upload_mb,
         keeps_content=thread.store.settings.store_content,
-        **{"problem": "", "draft": "", "listed": None} | values,
+        **values,
     )

@@ -1,5 +1,6 @@
 """A conversation's page as parts. A part's key changes with its content, so a page asks only for new ones."""
 
+import asyncio
 import contextlib
 import hashlib
 from collections.abc import Callable, Collection, Sequence
@@ -76,7 +77,7 @@ class Parts:
             if file["turn"] is None and file["id"] not in now.taken:
                 reading = file["id"] in now.reading and not file["profile"]
                 self.is_busy |= reading
-                about = (file["id"], reading, bool(file["profile"]))
+                about = (file["id"], reading, bool(file["profile"]), file["choices"])
                 self._add("files", about, partial(self._file, file, reading))
 
     def _running(self, now: "Now", live: Live) -> None:
@@ -152,6 +153,16 @@ class Now:
         self.doing, self.version = (live.doing, live.version) if live else ("", -1)
         self.taken = {file["id"] for file in turn.files} if turn else set()
         self.reading = set(state.part(Uploads).reading)
+
+
+async def parts_of(
+    state: State, thread: Thread, *, have: Collection[str] = (), everything: bool = False
+) -> Parts:
+    while True:
+        parts, now = Parts(thread, have), Now(state, thread)
+        await asyncio.to_thread(parts.read, now, everything)
+        if Now(state, thread).live is now.live:  # or a turn began or ended meanwhile, and the parts disagree
+            return parts
 
 
 def _with_profile(file: Data) -> Data:

@@ -4,11 +4,12 @@ import contextlib
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from workings.agent.conversation import Conversation
-from workings.errors import NotFoundError
+from workings.errors import ConfigError, InputError, NotFoundError
+from workings.sandbox.profile import parse_load_options
 from workings.store import Store
 from workings.store.traces import TraceSummary
 
@@ -21,6 +22,14 @@ _ID = re.compile("[0-9a-f]{32}")
 
 def new_id() -> str:
     return os.urandom(16).hex()
+
+
+def load_options(choices: Mapping[str, str]) -> Data:
+    """From what a form says about how to read a file."""
+    try:
+        return parse_load_options([f"{key}={value}" for key, value in choices.items()])
+    except ConfigError as error:
+        raise InputError(str(error).removeprefix("--read ").replace("=VALUE", "", 1)) from None
 
 
 class Thread:

@@ -15,7 +15,7 @@ from workings.server.failures import Failure, failure_of
 from workings.server.keys import LOCAL
 from workings.server.openai.containers import Containers
 from workings.server.pages.asking.live import Live
-from workings.server.pages.asking.records import Data, Thread
+from workings.server.pages.asking.records import Data, Thread, load_options
 from workings.server.state import State
 from workings.tools.records import ToolCall
 
@@ -99,6 +99,7 @@ class Turns:
                 _conversation=turn.conversation,
             )
             agent._workspace.take_over(bench.loaded, bool(turn.conversation.turns) and not bench.last_turn)
+            agent._workspace.given = {file["name"]: load_options(file["choices"]) for file in turn.files}
             await agent.ask(live.question, on_event=turn.on_event)
         except asyncio.CancelledError:
             problem = "" if state.draining else problem

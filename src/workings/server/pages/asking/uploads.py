@@ -11,7 +11,7 @@ from workings.sandbox.profile import profile_file
 from workings.server.failures import Failure
 from workings.server.openai.containers import Containers
 from workings.server.openai.files import file_name
-from workings.server.pages.asking.records import FILE, Data, Thread, new_id
+from workings.server.pages.asking.records import FILE, Data, Thread, load_options, new_id
 from workings.server.pages.asking.turns import Turns
 from workings.server.state import State
 from workings.server.transfers import keep_upload
@@ -22,33 +22,47 @@ _MOST_WAITING = 50
 class Uploads:
     def __init__(self, state: State) -> None:
         self._state = state
-        self.reading: set[str] = set()
+        self.reading: list[str] = []
         """The ids of the files that are being profiled."""
 
     async def add(self, thread: Thread, upload: UploadFile) -> None:
         """One that waits under the same name is replaced."""
         name, file_id, store = file_name(upload.filename), new_id(), thread.store
         self._check_room(thread, name, upload.size or 0)
+        thread.update()  # so that its page exists during a long copy
         sha256, size = await keep_upload(store, store.resources.holder(FILE, file_id), upload.file)
         for earlier in thread.waiting_files():
             if earlier["name"] == name and not self._is_taken(thread, earlier["id"]):
                 thread.remove_file(earlier["id"])
         file = {"id": file_id, "thread": thread.id, "name": name, "sha256": sha256, "size": size}
         thread.update()
-        thread.save_file(file | {"turn": None, "profile": None, "problem": ""})
-        self.reading.add(file_id)
-        try:
-            found = await self._profile(thread, file)
-            if current := thread.file(file_id):
-                thread.save_file(current | found)
-        finally:
-            self.reading.discard(file_id)
+        await self._read(thread, file | {"turn": None, "choices": {}})
+
+    async def read_again(self, thread: Thread, file_id: str, choices: dict[str, str]) -> None:
+        """With some of the loader's guesses overruled. The model's code then gets the table that is shown."""
+        load_options(choices)
+        if file := self._waiting(thread, file_id):
+            await self._read(thread, file | {"choices": choices})
 
     def remove(self, thread: Thread, file_id: str) -> None:
-        if file := thread.file(file_id):
-            if file["turn"] or self._is_taken(thread, file_id):
-                raise Failure(409, "That file has already gone in with a question.")
+        if self._waiting(thread, file_id):
             thread.remove_file(file_id)
+
+    def _waiting(self, thread: Thread, file_id: str) -> Data | None:
+        file = thread.file(file_id)
+        if file and (file["turn"] or self._is_taken(thread, file_id)):
+            raise Failure(409, "That file has already gone in with a question.")
+        return file
+
+    async def _read(self, thread: Thread, file: Data) -> None:
+        thread.save_file(file | {"profile": None, "problem": ""})
+        self.reading.append(file["id"])
+        try:
+            found = await self._profile(thread, file)
+            if (current := thread.file(file["id"])) and current["choices"] == file["choices"]:
+                thread.save_file(current | found)
+        finally:
+            self.reading.remove(file["id"])
 
     def _is_taken(self, thread: Thread, file_id: str) -> bool:
         turn = self._state.part(Turns).running(thread)
@@ -72,6 +86,7 @@ class Uploads:
                     await asyncio.to_thread(thread.store.blobs.open, file["sha256"])
                 )
                 await box.upload(content, file["name"])
-                return {"profile": (await profile_file(box, file["name"])).to_json()}
+                profile = await profile_file(box, file["name"], load_options(file["choices"]))
+                return {"profile": profile.to_json()}
         except (WorkingsError, Failure) as error:
             return {"problem": str(error)}

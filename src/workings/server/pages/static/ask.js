@@ -104,7 +104,7 @@ async function follow() {
 async function post(sent, submitter) {
   const body = new URLSearchParams(new FormData(sent, submitter));
   // Whichever button sends it, the model is the one that the page shows.
-  if (form.elements.model) body.set("model", form.elements.model.value);
+  if (form.elements.model && body.has("after")) body.set("model", form.elements.model.value);
   await request(sent.action, { method: "POST", body });
 }
 
@@ -139,13 +139,14 @@ question.addEventListener("keydown", (event) => {
   if (question.value.trim()) send();
 });
 
-// Stop, decide, ask again and remove. An answer's own forms lead to other pages.
+// Stop, decide, ask again, and a file's forms. An answer's own forms lead to other pages.
 ask.addEventListener("submit", async (event) => {
   const sent = event.target;
   if (!sent.closest("[data-key]") || !sent.getAttribute("action").startsWith(here)) return;
   event.preventDefault();
   if (sent.dataset.sent) return;
   sent.dataset.sent = "yes";
+  event.submitter?.classList.add("busy");
   try {
     await post(sent, event.submitter);
     complain("");
@@ -154,6 +155,7 @@ ask.addEventListener("submit", async (event) => {
     say(error.message);
   }
   delete sent.dataset.sent;
+  event.submitter?.classList.remove("busy");
   follow();
 });
 
