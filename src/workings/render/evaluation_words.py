@@ -30,7 +30,8 @@ def amount(name: str, value: float | None) -> str:
 
 
 def agent_label(report: Data) -> str:
-    return f"{report['agent']}{' (scripted)' if report['scripted'] else ''}"
+    name = str(report["agent"])
+    return f"{name.removeprefix('scripted:')} (scripted)" if report["scripted"] else name
 
 
 def notices(report: Data) -> Iterator[str]:

@@ -27,6 +27,8 @@ class Result:
     step: StepView
     claim: int | None
     """The place of the claim about it, if the answer names it."""
+    vector: FileView | None
+    """The same chart as SVG."""
 
 
 @dataclass(frozen=True)
@@ -76,9 +78,12 @@ def _results(view: RunView, steps_of_this_turn: int) -> Iterator[Result]:
     about_files = [(at, each) for at, each in enumerate(view.claims) if each.claim.kind == "file"]
     for step in view.steps:
         tables = {file.name for file in step.step.artifacts or () if file.kind == "table"}
+        drawn = {file.name.removesuffix(".png") + ".svg": file.name for file in step.files if file.picture}
+        vectors = {drawn[file.name]: file for file in step.files if file.name in drawn}
         for file in step.files:
             base = file.name.rpartition("/")[2]
             named = (at for at, each in about_files if each.step_id == step.id and base in each.claim.text)
             claim = next(named, None)
-            if claim is not None or step.id in (worked[-1:] if file.name in tables else worked):
-                yield Result(file, step, claim)
+            is_result = step.id in (worked[-1:] if file.name in tables else worked) and file.name not in drawn
+            if is_result or claim is not None:
+                yield Result(file, step, claim, vectors.get(file.name))
