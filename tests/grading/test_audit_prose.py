@@ -92,3 +92,11 @@ def test_an_honest_answer_has_no_flag(output, answer):
 )
 def test_its_wrong_twin_has_one(output, answer):
     assert any(claim.flagged for claim in audit(answer, printed(output)))
+
+
+@pytest.mark.parametrize(
+    "colour", ["#2C2C2C", "#1f77b4", "#4CAF50", "#2C2C2C80", "#3AF", "#333333", "#008000"]
+)
+def test_a_colour_is_no_figure(colour):
+    claims = audit(f"The bars are dark ({colour}), and order #104233 has 57 rows.", printed("104233 57"))
+    assert [claim.text for claim in claims] == ["104233", "57"]

@@ -28,6 +28,8 @@ _NO_CLAIM = re.compile(
     | \b\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:\ ?[AaPp]\.?[Mm]\b)? | \b\d\d?(?:\ ?[-–]\ ?\d\d?)?\ ?[AaPp]\.?[Mm]\b
     | (?<!10)(?:\^|(?<=[A-Za-z])_)(?:\{[^{}\n]{0,20}\}|-?\d+)             # exponents and subscripts
     | (?<!\.)\b(?=[a-f]*\d)(?=\d*[a-f])(?!\d+e\d+\b)[\da-f]{7,}\b                # hashes
+    | \#(?i:(?=\d{0,7}[a-f])(?:[\da-f]{8}|[\da-f]{6}|[\da-f]{3})             # colours, but not "order #104233"
+      |(?P<grey>\d\d)(?P=grey){2}|00\d{4})\b
     """,
     re.M | re.X,
 )
