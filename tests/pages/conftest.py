@@ -1,5 +1,7 @@
+import httpx
 import pytest
 from support.browser import chromium, watched_page
+from support.serving import serving
 
 
 @pytest.fixture(scope="module")
@@ -13,3 +15,17 @@ def browser():
 def page(browser):
     with watched_page(browser) as page:
         yield page
+
+
+@pytest.fixture
+def server():
+    with serving() as server:
+        yield server
+
+
+@pytest.fixture
+def client(server):
+    """Asks for pages as the owner `local`."""
+    headers = {"x-api-key": server.key, "accept": "text/html"}
+    with httpx.Client(base_url=server.url, headers=headers, follow_redirects=True, timeout=60) as client:
+        yield client

@@ -5,33 +5,17 @@ import io
 import re
 from xml.etree import ElementTree
 
-import httpx
-import pytest
 from PIL import Image
 from playwright.sync_api import expect
 from recording import record
 from support.browser import HOSTILE, is_inert, sign_in
 from support.evaluations import store_evaluation
 from support.grading import ok, recorded
-from support.serving import serving
 
 from workings.evals.summary import overview, summarise
 from workings.render.evaluation_plots import suite_plots
 from workings.render.evaluation_report import evaluation_page
 from workings.store import open_store
-
-
-@pytest.fixture
-def server():
-    with serving() as server:
-        yield server
-
-
-@pytest.fixture
-def client(server):
-    headers = {"x-api-key": server.key, "accept": "text/html"}
-    with httpx.Client(base_url=server.url, headers=headers, timeout=60) as client:
-        yield client
 
 
 def fits(page):

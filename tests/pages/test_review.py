@@ -5,14 +5,12 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import pytest
 from playwright.sync_api import expect
 from recording import workings
 from support.browser import HOSTILE, is_inert, sign_in, watched_page
 from support.evaluations import store_evaluation
 from support.grading import add_step, failed, finish, graded, ok, recorded, rubric_of, start
-from support.serving import serving
 
 from workings.grading.audit import audit_transcript
 from workings.grading.rubrics import queue as queue_module
@@ -55,19 +53,6 @@ def press(page, key):
 
 def shown(page):
     return page.locator("#decision h2")
-
-
-@pytest.fixture
-def server():
-    with serving() as server:
-        yield server
-
-
-@pytest.fixture
-def client(server):
-    headers = {"x-api-key": server.key, "accept": "text/html"}
-    with httpx.Client(base_url=server.url, headers=headers, follow_redirects=True, timeout=60) as client:
-        yield client
 
 
 def test_flags_are_decided_from_the_keyboard(page, server, monkeypatch, capsys):

@@ -5,15 +5,10 @@ import pytest
 from support.browser import sign_in
 from support.serving import serving
 
+from workings.models.scripted import ScriptedModel
 from workings.server import keys
 
 HTML = {"accept": "text/html"}
-
-
-@pytest.fixture
-def server():
-    with serving() as server:
-        yield server
 
 
 def browser_of(server, key):
@@ -106,3 +101,13 @@ def test_another_site_cannot_send_a_form_with_the_cookie(server, page):
     page.get_by_role("button", name="Sign out").click()
     page.wait_for_url("**/sign-in")
     assert page.goto(f"{server.url}/traces").status == 401
+
+
+def test_a_sandboxs_token_opens_no_page_and_cannot_spend_the_model():
+    with serving(model=ScriptedModel(["page.reset();"] * 2)) as server:
+        by_key = {"x-api-key": server.key}
+        box = httpx.post(f"{server.url}/sandboxes", json={}, headers=by_key, timeout=60).json()
+        by_token, form = {"x-access-token": box["envdAccessToken"]}, {"today": "2026-01-01", "wish": "all"}
+        for headers, status in ((by_token, 401), (by_key, 200)):
+            assert httpx.post(f"{server.url}/traces/script", data=form, headers=headers).status_code == status
+            assert httpx.get(f"{server.url}/sql", headers=headers).status_code == status

@@ -3,17 +3,9 @@ import json
 import re
 
 import httpx2
-import pytest
 from playwright.sync_api import expect
 from support.browser import HOSTILE, is_inert, sign_in, watched_page
 from support.listed import ZONE, add_run, add_week, days_ago, expect_rows
-from support.serving import serving
-
-
-@pytest.fixture
-def server():
-    with serving() as server:
-        yield server
 
 
 def get(server, query="", key=None, path="/traces"):

@@ -85,7 +85,7 @@ class Guard:
         owner = self._state.keys.owner_of(key) if key else self._signed_in(scope, headers)
         scope["workings.owner"] = owner
         token = headers.get("x-access-token") or headers.get("e2b-traffic-access-token", "")
-        by_token = self._state.sandbox_tokens.get(token)
+        by_token = None if is_page(scope["path"]) else self._state.sandbox_tokens.get(token)
         if caller := owner or by_token:
             self._count(caller)
         elif "e2b-sandbox-id" in headers and token:
