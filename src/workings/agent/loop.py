@@ -92,7 +92,9 @@ class Loop:
             return None
         call, verdict = conversation.take_up_paused_call(), verdict_in(text)
         if verdict is None or call.name not in self._actions or not self._workspace.box._access.gateway:
-            conversation.add_result(call, prompts.NOT_DECIDED.format(reply=text), ok=False)
+            reply = "\n\n".join(filter(None, (briefing, prompts.NOT_DECIDED.format(reply=text))))
+            conversation.add_result(call, reply, ok=False)
+            await self._workspace.store_files()
         else:
             conversation.decisions |= dict.fromkeys(undecided, verdict)
             with self._workspace.box._access.asking_for({"decisions": conversation.decisions}):

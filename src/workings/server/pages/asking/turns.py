@@ -63,7 +63,7 @@ class Turns:
             conversation.undecided, conversation.decisions = [], {}
         thread.update(unsent="" if decision is not None else question, problem="", model=model)
         # A step that runs again after a decision must find the files that it had.
-        files = [] if calls else thread.waiting_files()
+        files = thread.waiting_files() if decision is None else []
         turn = self._running[thread.key] = Turn(thread, conversation, question, files)
         turn.task = self._state.spawn(self._run(turn, model, after))
         turn.task.add_done_callback(lambda _: self._forget(turn))
