@@ -1,7 +1,9 @@
 """Dropping in runs that were recorded elsewhere."""
 
 import gzip
+import io
 import json
+import zipfile
 
 import httpx
 from playwright.sync_api import expect
@@ -74,3 +76,12 @@ def test_pasted_text_is_kept_until_it_is_a_run(page):
             zip(*(page.locator(f"#about {tag}").all_inner_texts() for tag in ("dt", "dd")), strict=True)
         )
         assert (facts["Tokens"], facts["Cost"], facts["Time"]) == ("not recorded", "unknown", "not recorded")
+
+
+def test_a_zip_is_named_as_one_and_is_not_read_in_part(client):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr("runs.jsonl", "\n".join(map(record, "abc")))
+    reply = client.post("/import", files={"files": ("runs.zip", content.getvalue())})
+    assert reply.status_code == 400 and "runs.zip: it is a zip archive" in reply.text
+    assert not open_store().traces.list()

@@ -81,6 +81,8 @@ def _documents(stream: "io.BufferedReader[Any]", source: str) -> Iterator[Docume
     try:
         if stream.peek(2)[:2] == b"\x1f\x8b":
             stream = io.BufferedReader(cast(Any, gzip.GzipFile(fileobj=stream)))
+        if stream.peek(4)[:4] == b"PK\x03\x04":
+            raise InputError("it is a zip archive or a workbook. Give the JSON files of the runs, unpacked")
         if otlp_wire.is_protobuf(stream.peek(4096)):
             if len(data := stream.read(MAX_RECORD + 1)) > MAX_RECORD:
                 raise LimitError(f"it is past the limit of {MAX_RECORD >> 20} MB for protobuf")
