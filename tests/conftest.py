@@ -6,7 +6,20 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
 
-PROVIDER_PREFIXES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "AZURE_", "OLLAMA_", "OTEL_", "WORKINGS_")
+PROVIDER_PREFIXES = (
+    "AWS_",
+    "DOCKER_",
+    "CONTAINER_",
+    "RAY_",
+    "OPENAI_",
+    "ANTHROPIC_",
+    "GEMINI_",
+    "GOOGLE_",
+    "AZURE_",
+    "OLLAMA_",
+    "OTEL_",
+    "WORKINGS_",
+)
 CLOSED_PORT = "http://127.0.0.1:9"
 NEED_SERVERS = (
     "tests/server/",
@@ -36,5 +49,7 @@ def private_environment(monkeypatch, tmp_path_factory):
         monkeypatch.setenv(name, "dummy-key-for-tests")
     for name in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"):
         monkeypatch.setenv(name, CLOSED_PORT)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path_factory.getbasetemp()}/no-engine.sock")
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
     monkeypatch.setenv("WORKINGS_HOME", str(tmp_path_factory.mktemp("home")))

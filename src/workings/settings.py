@@ -43,6 +43,7 @@ class Settings:
     instructions: str = ""
 
     isolation: str = "auto"
+    weakest_isolation: str = "landlock"
     python: str = ""
     packages: tuple[str, ...] = ()
     allowed_packages: tuple[str, ...] = ()
@@ -50,6 +51,18 @@ class Settings:
     spare_sandboxes: int = 2
     max_sandboxes: int | None = None
     sandbox_wait: float = 30
+
+    container_engine: str = ""
+    container_runtime: str = ""
+    container_image: str = "localhost/workings-sandbox"
+
+    microvm_kernel: str = ""
+    microvm_accelerator: str = "auto"
+
+    ray: str = ""
+
+    database_url: str = field(default="", repr=False)
+    blob_url: str = ""
 
     revision: str = ""
     store_content: bool = True

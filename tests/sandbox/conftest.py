@@ -5,7 +5,7 @@ import contextlib
 import pytest
 
 from workings import Limits, Sandbox
-from workings.isolation.choice import BACKENDS
+from workings.isolation.placement import FORKING as BACKENDS
 
 
 @pytest.fixture(

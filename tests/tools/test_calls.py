@@ -13,7 +13,7 @@ from PIL import Image
 from support.scripts import stored
 
 from workings import AsyncSandbox, ConfigError, Limits, Sandbox, Toolbox
-from workings.isolation.choice import BACKENDS
+from workings.isolation.placement import FORKING as BACKENDS
 from workings.trace import keys
 
 TOKEN = "hunter2-correct-horse"

@@ -48,7 +48,7 @@ def doctor(as_json: JsonFlag = False) -> None:
 
 
 def _check_sandboxes() -> list[Finding]:
-    from workings.isolation.choice import BACKENDS
+    from workings.isolation.placement import FORKING as BACKENDS
     from workings.isolation.remedies import remedy
     from workings.sandbox import Sandbox
 

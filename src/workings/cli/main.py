@@ -20,6 +20,7 @@ from workings.cli import (
     importing,
     inspect,
     mcp,
+    prepare,
     replay,
     review,
     serve,
@@ -59,6 +60,7 @@ app.command()(workspaces.workspaces)
 app.command()(mcp.mcp)
 app.command()(serve.serve)
 app.add_typer(serve.keys, name="keys")
+app.command()(prepare.prepare)
 app.command()(doctor.doctor)
 
 

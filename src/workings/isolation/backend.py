@@ -46,6 +46,12 @@ class SandboxInfo:
     libraries: dict[str, str]
     packages: tuple[str, ...] = ()
     """Those of the libraries that were added to the environment."""
+    boundary: str = ""
+    """What the back end used, such as `podman, runsc` or `qemu, kvm`."""
+    image: str = ""
+    """The digest of the container's image, or of the virtual machine's."""
+    worker: str = ""
+    """The machine of a cluster that it runs on."""
 
     @property
     def notable_libraries(self) -> dict[str, str]:

@@ -62,6 +62,9 @@ def _facts(run: Recorded) -> Iterator[tuple[str, object]]:
     yield "Runtime", stated(keys.RUNTIME)
     yield "Libraries", listed(keys.LIBRARIES)
     yield "Isolation", stated(keys.ISOLATION)
+    yield "Boundary", stated(keys.BOUNDARY)
+    yield "Image", stated(keys.IMAGE)
+    yield "Worker", stated(keys.WORKER)
     if stated(keys.ISOLATION):
         yield "Network", ", ".join(map(str, network)) if isinstance(network, list) else "none"
     yield "Limits", listed(keys.LIMITS)

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Self, Unpack
 
 from workings.errors import ConfigError, InputError, LimitError
 from workings.isolation.backend import SandboxInfo
-from workings.isolation.choice import Placement
 from workings.isolation.limits import MB, Limits
+from workings.isolation.placement import Placement
 from workings.sandbox import names, spans
 from workings.sandbox.background import background, in_background
 from workings.sandbox.capture import OnOutput

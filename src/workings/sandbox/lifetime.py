@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from workings.errors import SandboxError
 from workings.isolation.backend import SandboxInfo
-from workings.isolation.choice import Placement
 from workings.isolation.limits import MB, Limits
+from workings.isolation.placement import Placement
 from workings.sandbox import names
 from workings.sandbox.background import background, to_the_end
 from workings.sandbox.channel import Channel, GuestLost

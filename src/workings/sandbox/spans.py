@@ -28,6 +28,9 @@ def sandbox_attributes(
         keys.RUNTIME: f"CPython {info.python} ({info.runtime})",
         keys.LIBRARIES: info.notable_libraries,
         keys.ISOLATION: f"{info.isolation} (weaker)" if info.weaker else info.isolation,
+        keys.BOUNDARY: info.boundary or None,
+        keys.IMAGE: info.image or None,
+        keys.WORKER: info.worker or None,
         keys.LIMITS: vars(limits),
         keys.NETWORK: list(network) or None,
     }

@@ -71,6 +71,9 @@ SANDBOX_ID = "workings.sandbox.id"
 RUNTIME = "workings.sandbox.runtime"  # the interpreter's identity
 LIBRARIES = "workings.sandbox.libraries"  # {name: version}
 ISOLATION = "workings.sandbox.isolation"
+BOUNDARY = "workings.sandbox.boundary"
+IMAGE = "workings.sandbox.image"
+WORKER = "workings.sandbox.worker"
 LIMITS = "workings.sandbox.limits"  # {name: value}
 NETWORK = "workings.sandbox.network"  # the allow-list, without credentials
 

@@ -1,0 +1,26 @@
+"""`workings prepare`."""
+
+import importlib
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+from workings.cli.output import safe
+
+
+def prepare(
+    backend: Annotated[Literal["container", "microvm"], typer.Argument(help="The kind of isolation.")],
+) -> None:
+    """Build the image that containers or micro-VMs start from, and try it."""
+    from workings.isolation.placement import Placement
+    from workings.sandbox import Sandbox
+    from workings.settings import load_settings
+
+    builder = importlib.import_module(f"workings.isolation.{backend}_image")
+    builder.prepare(
+        Placement(load_settings(isolation=backend)), lambda step: print(safe(step), file=sys.stderr)
+    )
+    print("Starting a sandbox in it...", file=sys.stderr)
+    with Sandbox(isolation=backend) as box:
+        print(f"Ready: {box.info.boundary}, image {box.info.image}. Use it with --isolation {backend}.")
