@@ -23,7 +23,7 @@ def last_told(model: ScriptedModel, request: int = -1) -> str:
 
 def test_an_answer_is_backed_by_its_step_and_all_of_it_is_traced(animals):
     seen = []
-    final = Reply("They weigh 616.75.", usage=Usage(70, 5), cost=0.25)
+    final = Reply("They weigh 616.75.", usage=Usage(70, 5, 48), cost=0.25)
     first = Reply("I will add.", (ToolCall("a", "python", {"code": TOTAL}),), usage=Usage(50, 9), cost=0.5)
     run = ask(
         "Total weight?", [animals], model=ScriptedModel([first, final]), tags=["t"], on_event=seen.append
@@ -32,6 +32,7 @@ def test_an_answer_is_backed_by_its_step_and_all_of_it_is_traced(animals):
     assert (run.status, run.answer) == ("answered", "They weigh 616.75.")
     assert [(claim.text, claim.status, claim.step) for claim in run.claims] == [("616.75", "computed", 1)]
     assert (run.usage.input_tokens, run.usage.output_tokens, run.usage.cost) == (120, 14, 0.75)
+    assert run.usage.cached_tokens == 48
     trace = stored(run.trace_id)
     assert [span.kind for span in trace.spans] == ["agent", "staging", "model", "execution", "model", "audit"]
     assert (trace.status, trace.totals.cost, trace.totals.input_tokens) == ("answered", 0.75, 120)

@@ -1,11 +1,14 @@
 """`workings exec` and `workings doctor`."""
 
+import io
 import json
 import sys
 from pathlib import Path
 
 import pytest
 from support.scripts import run_here, stored
+
+from workings.cli.saving import save_files
 
 
 @pytest.fixture
@@ -48,3 +51,10 @@ def test_doctor_reports_the_isolation_that_would_be_used(workings):
     report = json.loads(done.stdout)
     assert (done.returncode, report["isolation"]) == (0, "namespaces")
     assert {"isolation", "libraries", "store", "model"} == {finding["part"] for finding in report["findings"]}
+
+
+def test_a_saved_file_never_has_the_name_of_a_windows_device(tmp_path):
+    names = ["NUL", "con.csv", "aux/COM1 .txt", "console.csv"]
+    saved = save_files([(name, lambda: io.BytesIO(b"x")) for name in names], tmp_path)
+    found = [path.relative_to(tmp_path).as_posix() for path in saved]
+    assert found == ["_NUL", "_con.csv", "_aux/_COM1 .txt", "console.csv"]

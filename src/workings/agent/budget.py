@@ -72,6 +72,7 @@ class Meter:
     failures_in_a_row: int = 0
     model_calls: int = 0
     input_tokens: int = 0
+    cached_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = 0.0
     started: float = field(default_factory=time.monotonic)
@@ -100,6 +101,7 @@ class Meter:
     def after_model_call(self, reply: Reply) -> None:
         self.model_calls += 1
         self.input_tokens += reply.usage.input_tokens
+        self.cached_tokens += reply.usage.cache_read_tokens
         self.output_tokens += reply.usage.output_tokens
         self.cost = None if self.cost is None or reply.cost is None else self.cost + reply.cost
 
@@ -114,7 +116,13 @@ class Meter:
     def usage(self) -> RunUsage:
         seconds = round(time.monotonic() - self.started, 3)
         return RunUsage(
-            self.steps, self.model_calls, self.input_tokens, self.output_tokens, self.cost, seconds
+            self.steps,
+            self.model_calls,
+            self.input_tokens,
+            self.output_tokens,
+            self.cost,
+            seconds,
+            self.cached_tokens,
         )
 
     def _exhausted(self) -> str | None:

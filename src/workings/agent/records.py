@@ -20,6 +20,8 @@ class RunUsage:
     cost: float | None = 0.0
     """In US dollars. None means that the price is unknown, not that it was free."""
     seconds: float = 0.0
+    cached_tokens: int = 0
+    """Those of the input tokens that were read from a cache."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from workings.sandbox import Artifact
 
 _NOT_IN_A_NAME = re.compile('[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff:*?"<>|]')
+_WINDOWS_DEVICE = re.compile(r"^(?=(?:CON(?:IN\$|OUT\$)?|PRN|AUX|NUL|(?:COM|LPT)[0-9¹²³]) *(?:\.|$))", re.I)
 _NAME_BYTES = 240
 _DEFAULT_OUT = Path("workings-out")
 
@@ -67,7 +68,7 @@ def _place(name: str, folder: Path) -> Path:
 def _part(part: str) -> str:
     # A hidden name such as .git or .envrc could make another program run what the sandbox wrote.
     visible = re.sub(r"^\.", "_.", _NOT_IN_A_NAME.sub("_", part))
-    return visible.encode()[-_NAME_BYTES:].decode(errors="ignore")
+    return _WINDOWS_DEVICE.sub("_", visible.encode()[-_NAME_BYTES:].decode(errors="ignore"))
 
 
 def _numbered(path: Path) -> Iterable[Path]:

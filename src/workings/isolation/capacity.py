@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import re
+import sys
 from pathlib import Path
 
 from workings.errors import CapacityError
@@ -11,6 +12,7 @@ _MB_A_JAIL = 16
 _DESCRIPTORS_A_JAIL = 2
 _DESCRIPTORS_LEFT_FREE = 256
 _MIN_AVAILABLE_MB = 200
+_WITHOUT_LINUX = 64
 
 
 class Capacity:
@@ -52,6 +54,10 @@ class Capacity:
 
 
 def _affordable() -> int:
+    if (
+        sys.platform != "linux"
+    ):  # containers are in the engine's own virtual machine, whose size is unknown here
+        return _WITHOUT_LINUX
     import resource
 
     by_memory = _memory_mb("MemTotal") // _MB_A_JAIL
@@ -62,5 +68,6 @@ def _affordable() -> int:
 
 
 def _memory_mb(field: str) -> int:
-    found = re.search(rf"{field}:\s+(\d+)", Path("/proc/meminfo").read_text())
+    table = Path("/proc/meminfo").read_text() if sys.platform == "linux" else ""
+    found = re.search(rf"{field}:\s+(\d+)", table)
     return int(found[1]) >> 10 if found else 1 << 20

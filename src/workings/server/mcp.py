@@ -5,6 +5,7 @@ import base64
 import functools
 import os
 import signal
+import sys
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import TYPE_CHECKING, Any
 
@@ -60,8 +61,9 @@ async def serve(box: AsyncSandbox, toolbox: "Toolbox | None", wire: Wire) -> Non
     )
     lines: Any = wire.lines()
     with anyio.CancelScope() as serving:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, serving.cancel)
+        if sys.platform != "win32":
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                asyncio.get_running_loop().add_signal_handler(number, serving.cancel)
         async with stdio_server(lines, anyio.wrap_file(wire.output)) as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
 
