@@ -30,7 +30,7 @@ _SYSTEM_PATHS = (
     *("/etc/ld.so.cache", "/etc/alternatives", "/etc/fonts", "/etc/mime.types", "/etc/matplotlibrc"),
     *("/etc/ssl/certs", "/etc/os-release", "/etc/protocols", "/etc/services", "/var/cache/fontconfig"),
 )
-_PREFIX_PARTS = ("bin", "lib", "lib64", "pyvenv.cfg", "share/zoneinfo", "share/proj", "share/gdal")
+PREFIX_PARTS = ("bin", "lib", "lib64", "pyvenv.cfg", "share/zoneinfo", "share/proj", "share/gdal")
 _FONT_FOLDERS = ("/usr/share/fonts", "/usr/local/share/fonts")
 
 
@@ -58,9 +58,9 @@ class Runtime:
     def visible_paths(self) -> tuple[list[str], dict[str, str]]:
         """The real files and folders that a sandbox may read, and the links on the way to them."""
         wanted = [*_SYSTEM_PATHS, self.executable, str(GUEST), str(LAUNCHER), str(self.font_cache)]
-        wanted += [f"{prefix}/{part}" for prefix in self.prefixes for part in _PREFIX_PARTS]
+        wanted += [f"{prefix}/{part}" for prefix in self.prefixes for part in PREFIX_PARTS]
         links: dict[str, str] = {}
-        real = {_resolve(path, links) for path in (*wanted, *self.extra_paths) if os.path.exists(path)}
+        real = {resolve(path, links) for path in (*wanted, *self.extra_paths) if os.path.exists(path)}
 
         def covered(path: str) -> bool:
             return any(path.startswith(other + "/") for other in real)
@@ -143,12 +143,12 @@ def _stamp(executable: str, found: dict[str, Any]) -> list[int]:
     return [os.stat(path).st_mtime_ns if os.path.exists(path) else 0 for path in paths]
 
 
-def _resolve(path: str, links: dict[str, str]) -> str:
+def resolve(path: str, links: dict[str, str]) -> str:
     """`os.path.realpath`, noting each link that it passes."""
     resolved = "/"
     for part in Path(path).parts[1:]:
         resolved = os.path.normpath(os.path.join(resolved, part))
         if os.path.islink(resolved):
             links[resolved] = os.readlink(resolved)
-            resolved = _resolve(os.path.join(os.path.dirname(resolved), links[resolved]), links)
+            resolved = resolve(os.path.join(os.path.dirname(resolved), links[resolved]), links)
     return resolved
