@@ -28,8 +28,11 @@ def connect(send: Callable[[Message, bytes], None]) -> None:
     _send = send
     figures.connect(send)
     sys.meta_path.insert(0, _NotebookImports())
-    if pillow := sys.modules.get("PIL.Image"):
-        pillow.Image.show = lambda image, title=None: display(image)
+
+
+def prepare_pillow() -> None:
+    pillow = importlib.import_module("PIL.Image")
+    pillow.Image.show = lambda image, title=None: display(image)
 
 
 def display(*shown: Any, **ignored: object) -> None:

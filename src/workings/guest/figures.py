@@ -39,9 +39,14 @@ def connect(send: Callable[[Message, bytes], None]) -> None:
     _send = send
 
 
+def prepare_pyplot() -> None:
+    import matplotlib.pyplot as plt
+
+    plt.show = lambda *arguments, **keywords: show_all()
+
+
 def prepare() -> None:
     """Makes `show()` collect figures, and lets installed fonts fill in for the default one."""
-    import matplotlib.pyplot as plt
     from matplotlib import font_manager
     from matplotlib.figure import Figure
 
@@ -53,7 +58,6 @@ def prepare() -> None:
         if isinstance(fname, str | os.PathLike):
             _saved_as[figure] = os.path.abspath(os.fsdecode(fname))
 
-    plt.show = lambda *arguments, **keywords: show_all()
     Figure.show = lambda figure, warn=True: show(figure)  # type: ignore[method-assign, assignment]
     Figure.savefig = savefig  # type: ignore[method-assign, assignment]
 

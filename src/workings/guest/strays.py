@@ -60,7 +60,8 @@ def _started_since(since: Birth, parent: int, spared: Collection[int]) -> set[in
         with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as stat:
             fields = stat.read().rpartition(b")")[2].split()
             children[int(fields[1])].append((int(fields[19]), int(name)))
-    tops = children[parent] + children[os.getpid()]
+    # Under gVisor orphans may pass over this process, to its parent.
+    tops = children[parent] + children[os.getpid()] + children[os.getppid()]
     pending = [birth[1] for birth in tops if birth > since and birth[1] not in spared]
     found: set[int] = set()
     while pending:

@@ -7,7 +7,7 @@ import os
 import shutil
 import warnings
 
-from . import figures
+from . import displays, figures, late
 
 _PRELOADED = ("numpy", "numpy.random", "pandas", "scipy.stats", "matplotlib.pyplot", "seaborn", "PIL.Image")
 # Python rewrites a function's bytecode once it is hot; done here, those pages stay shared.
@@ -22,9 +22,15 @@ def warm() -> None:
             importlib.import_module(name)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        for step in (_set_table_display, figures.prepare, _draw, *[_rehearse] * _REHEARSALS):
+        for step in (*_ADJUSTMENTS.values(), _draw, *[_rehearse] * _REHEARSALS):
             with contextlib.suppress(ImportError):
                 step()
+
+
+def stay_cold() -> None:
+    """Where no template pays for the imports: each library is adjusted if and when the code imports it."""
+    _copy_font_cache()
+    late.after_import(_ADJUSTMENTS)
 
 
 def _rehearse() -> None:
@@ -61,3 +67,11 @@ def _draw() -> None:
         figure.savefig(io.BytesIO(), format=image_format)
     plt.close("all")
     figures.forget_fonts()
+
+
+_ADJUSTMENTS = {
+    "pandas": _set_table_display,
+    "matplotlib.figure": figures.prepare,
+    "matplotlib.pyplot": figures.prepare_pyplot,
+    "PIL.Image": displays.prepare_pillow,
+}

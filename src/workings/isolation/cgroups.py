@@ -7,8 +7,8 @@ import os
 import re
 from pathlib import Path
 
+from workings.isolation.launcher.processes import read_small_file
 from workings.isolation.limits import MB, Limits
-from workings.isolation.processes import read_small_file
 
 _MOUNT = Path("/sys/fs/cgroup")
 _CONTROLLERS = ("memory", "pids", "cpu")

@@ -5,8 +5,8 @@ import os
 import stat
 import time
 
+from workings.isolation.launcher.processes import Process
 from workings.isolation.limits import MB, Limits
-from workings.isolation.processes import Process
 
 _MAX_DEPTH = 100
 _OUR_FOLDERS = 3

@@ -13,15 +13,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from workings.errors import IsolationError
-from workings.isolation import processes
 from workings.isolation.backend import Jail, SandboxInfo, Usage
 from workings.isolation.cgroups import Cgroup
-from workings.isolation.launcher import linux
+from workings.isolation.launcher import linux, processes
+from workings.isolation.launcher.processes import Process
+from workings.isolation.launcher.watch import Watch
 from workings.isolation.limits import Limits
-from workings.isolation.processes import Process
 from workings.isolation.runtime import GUEST, Runtime
 from workings.isolation.template import Fork, Template, readable
-from workings.isolation.watcher import Watch, Watcher
+from workings.isolation.watcher import Watcher
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,9 @@ class ForkedJail:
     ) -> None:
         self.info = info
         self._fork, self._room, self._cgroup, self._watcher = fork, room, cgroup, watcher
-        self._watch = Watch(fork.pid, limits, room.own_processes, room.disk_is_full)
+        self._watch = Watch(
+            lambda: processes.tree(fork.pid), vars(limits), room.own_processes, room.disk_is_full
+        )
         self._ending: asyncio.Task[None] | None = None
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._kernel_kills = 0
@@ -71,7 +73,7 @@ class ForkedJail:
         return self._ending is None and not (self._writer.is_closing() or _has_exited(self._fork.pidfd))
 
     def usage(self) -> Usage:
-        return self._watch.usage()
+        return Usage(*self._watch.usage())
 
     @property
     def breaches(self) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """The system calls that a sandbox may make, compiled by libseccomp. All others fail with ENOSYS."""
 
 import errno
+import functools
 import socket
 import tempfile
 from typing import Any
@@ -27,6 +28,12 @@ _ORDINARY = """
     uname sysinfo getrandom getcpu getrusage getrlimit setrlimit getpriority
     sched_yield sched_getaffinity sched_getparam sched_getscheduler sched_get_priority_max sched_get_priority_min
     getsockname getpeername getsockopt listen accept accept4 shutdown recvfrom recvmsg recvmmsg sendto sendmsg sendmmsg
+"""
+# Safe where namespaces decide what a path, an address or a process id can name.
+_WITHIN_NAMESPACES = """
+    open openat fcntl truncate fallocate chmod fchmod fchmodat chown fchown lchown fchownat
+    utime utimes utimensat futimesat connect bind setsockopt
+    kill tkill tgkill pidfd_send_signal rt_sigqueueinfo rt_tgsigqueueinfo prlimit64 setpriority
 """
 _EXTENDED_ATTRIBUTES = [
     f"{kind}{verb}xattr" for kind in ("", "l", "f") for verb in ("get", "set", "list", "remove")
@@ -96,3 +103,21 @@ class Rules:
             self._filter.export_bpf(program)
             program.seek(0)
             return program.read()
+
+
+@functools.cache
+def namespaced_filter() -> bytes:
+    rules = Rules()
+    rules.allow(*_WITHIN_NAMESPACES.split())
+    rules.allow("socket", where=[rules.equal(0, socket.AF_UNIX)])
+    rules.allow("socketpair", where=[rules.equal(0, socket.AF_UNIX), rules.socket_type(socket.SOCK_DGRAM)])
+    for family in (socket.AF_INET, socket.AF_INET6):
+        for kind, protocol in (
+            (socket.SOCK_STREAM, socket.IPPROTO_TCP),
+            (socket.SOCK_DGRAM, socket.IPPROTO_UDP),
+        ):
+            for named in (0, protocol):
+                rules.allow(
+                    "socket", where=[rules.equal(0, family), rules.socket_type(kind), rules.equal(2, named)]
+                )
+    return rules.compile()

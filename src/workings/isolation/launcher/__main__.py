@@ -33,10 +33,7 @@ def main(stage: str) -> None:
     supervisor = load("workings_guest", plan["guest"], "supervisor")
     load("workings_guest", plan["guest"], "warmup").warm()
     # Only now: added packages are imported in sandboxes, never in the template.
-    for path in plan["extra_paths"]:
-        sys.path.append(path)
-        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), path)))
-        os.environ["PATH"] += f"{os.pathsep}{path}/bin"
+    load("workings_launcher", here, "linux").add_packages(plan["extra_paths"])
     load("workings_launcher", here, "template").serve(plan, backend, supervisor.serve)
 
 

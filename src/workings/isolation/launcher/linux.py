@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 import resource
+import sys
 from typing import Any
 
 NEW_MOUNTS, NEW_CGROUPS, NEW_HOSTNAME, NEW_IPC = 0x20000, 0x2000000, 0x4000000, 0x8000000
@@ -80,6 +81,18 @@ def home_variables(folder: str) -> dict[str, str]:
     return {"HOME": folder, "TMPDIR": folder, "MPLCONFIGDIR": f"{folder}/.matplotlib"}
 
 
+def thread_variables(cpus: int) -> dict[str, str]:
+    names = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
+    return dict.fromkeys(names, str(cpus))
+
+
+def add_packages(folders: list[str]) -> None:
+    for path in folders:
+        sys.path.append(path)
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), path)))
+        os.environ["PATH"] += f"{os.pathsep}{path}/bin"
+
+
 def own_user(plan: dict[str, Any]) -> int:
     """Under root each sandbox is a user of its own, numbered by its process id and far from real accounts."""
     return _FIRST_OWN_USER + int(os.readlink("/proc/self")) if plan["all_users_mapped"] else _NOBODY
@@ -112,15 +125,18 @@ def volunteer_for_memory_kills() -> None:
         write_file("/proc/self/oom_score_adj", "1000")
 
 
-def drop_privileges(user: int | None) -> None:
-    """Gives up every capability for good, and becomes `user` if one is named."""
+def drop_privileges(user: int | None, *, shield: int | None = None) -> None:
+    """Gives up every capability for good, and becomes `user` if one is named.
+
+    With `shield` as its real and saved user, it can signal the processes of `user`, and they cannot signal it.
+    """
     with contextlib.suppress(OSError):  # ends at the last capability that this kernel knows
         for capability in range(64):
             prctl(_DROP_BOUNDING_CAPABILITY, capability)
     if user is not None:
         os.setgroups([])
         os.setresgid(user, user, user)
-        os.setresuid(user, user, user)
+        os.setresuid(shield or user, user, shield or user)
     call("capset", (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)())
     prctl(_SET_NO_NEW_PRIVILEGES, 1)
     # Keeps the sandbox's code out of this process's memory and descriptors.

@@ -12,7 +12,6 @@ from typing import Any
 from . import heap, linux
 
 Guest = Callable[[socket.socket, int, Callable[[], None], dict[str, Any]], None]
-_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
 
 
 def serve(plan: dict[str, Any], backend: Any, guest: Guest) -> None:
@@ -84,7 +83,7 @@ def _start_clean(request: dict[str, Any], keep: list[int]) -> None:
             os.close(fd)
     if request["cpu_set"]:
         os.sched_setaffinity(0, request["cpu_set"])
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(request["limits"]["cpus"])))
+    os.environ.update(linux.thread_variables(request["limits"]["cpus"]))
 
 
 def _report(channel: socket.socket, error: Exception) -> None:

@@ -1,10 +1,12 @@
-"""Reads a jail's process tree from the host's /proc."""
+"""Reads a jail's process tree from /proc."""
 
+import contextlib
 import os
 import re
 from dataclasses import dataclass
 
 _TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
+_PAGE_KB = os.sysconf("SC_PAGE_SIZE") // 1024
 _SIZES = re.compile(
     rb"\nVmHWM:\s+(\d+).*?RssAnon:\s+(\d+).*?RssFile:\s+(\d+).*?RssShmem:\s+(\d+).*?VmSwap:\s+(\d+)", re.S
 )
@@ -46,6 +48,18 @@ def tree(root: int) -> list[Process]:
         found.append(
             Process(pid, len(tasks), ticks / _TICKS_A_SECOND, anonymous + shared + swapped, peak - files)
         )
+    return found
+
+
+def all_from(first: int) -> list[Process]:
+    """Every process in sight but this one, `first` first. For gVisor, where memory includes mapped files."""
+    others = {int(name) for name in os.listdir("/proc") if name.isdigit()} - {first, os.getpid()}
+    found = []
+    for pid in (first, *others):
+        with contextlib.suppress(OSError, IndexError):
+            fields = read_small_file(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+            seconds = sum(map(int, fields[11:15])) / _TICKS_A_SECOND
+            found.append(Process(pid, int(fields[17]), seconds, int(fields[21]) * _PAGE_KB, 0))
     return found
 
 

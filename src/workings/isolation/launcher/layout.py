@@ -1,0 +1,16 @@
+"""Who and what is where in a container or a virtual machine. The host builds images by it."""
+
+USER, SUPERVISOR, WARDEN = 60900, 60901, 60902
+"""In a range that no distribution hands out, and within the 65,536 ids of a rootless engine."""
+
+DISK = "/mnt"
+"""One file system behind all of the writable folders, so that one cap covers them."""
+WORKDIR, TEMPORARY, SHARED_MEMORY = f"{DISK}/data", f"{DISK}/tmp", f"{DISK}/shm"
+
+LINKS = {"/tmp": TEMPORARY, "/home/user": WORKDIR}
+ETC_FILES = {
+    "/etc/passwd": f"root:x:0:0::/:/bin/sh\nsandbox:x:{USER}:{USER}::/tmp:/bin/sh\n",
+    "/etc/group": f"root:x:0:\nsandbox:x:{USER}:\n",
+    "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+    "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+}
