@@ -5,7 +5,6 @@ import contextlib
 import dataclasses
 import difflib
 import json
-import os
 import shlex
 from collections.abc import Callable, Sequence
 from typing import Unpack
@@ -149,7 +148,7 @@ def _garbled(job: Job) -> Job:
 
 
 def _with_path(job: Job, folder: str) -> Job:
-    export = f'export PYTHONPATH={shlex.quote(folder)}"${{PYTHONPATH:+{os.pathsep}$PYTHONPATH}}"; '
+    export = f'export PYTHONPATH={shlex.quote(folder)}"${{PYTHONPATH:+:$PYTHONPATH}}"; '
     return dataclasses.replace(
         job, message=job.message | {"argv": None}, payload=export.encode() + job.payload
     )
