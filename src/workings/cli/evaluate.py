@@ -39,10 +39,16 @@ class RunFlags:
     trials: Annotated[int, typer.Option(help="How often each task is tried.")] = 1
     seed: Annotated[int, typer.Option(help="Of the generated data.")] = 0
     concurrency: Annotated[
-        int | None, typer.Option(help="Trials at once. Default: 8, or 1 with a local model.")
+        int | None,
+        typer.Option(
+            help="Trials at once. Default: 8, or 4 a CPU of a cluster; 1 a machine with a local model."
+        ),
     ] = None
     rate: Annotated[float | None, typer.Option(help="Requests to the model a minute, at most.")] = None
     cost_cap: Annotated[float | None, typer.Option(help="US dollars for the whole evaluation.")] = None
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run the trials on this Ray cluster's workers.")
+    ] = None
 
 
 @grouped

@@ -42,6 +42,9 @@ def serve(
         list[str] | None,
         typer.Option(metavar="NAME", help="A key's name that gets --tools on the Ask page, as local does."),
     ] = None,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run the sandboxes on this Ray cluster's workers.")
+    ] = None,
     *,
     limits: ServerLimits,
     budget: BudgetFlags,
@@ -58,6 +61,8 @@ def serve(
     from workings.server.config import Config
     from workings.server.keys import LOCAL, Keys
 
+    if ray:  # each sandbox loads the settings for itself, whichever route or tool makes it
+        os.environ["WORKINGS_RAY"] = ray
     settings = load_settings(local_only=local_only or None, isolation=sandbox.isolation)
     for name in model or ():
         parse_model(name, settings)
@@ -81,6 +86,9 @@ def serve(
         **vars(limits),
     )
 
+    if settings.ray:
+        _join_cluster(settings.ray)
+
     def announce(url: str, link: str) -> None:
         stored = Keys(settings)
         if config.key is None and not stored.list():
@@ -96,6 +104,17 @@ def serve(
         if tools:  # a mistake in the file should show now, not at someone's first question
             print(f"The Ask page has {counted(len(tools.list()), 'tool')}.", file=sys.stderr)
         run(config, host, port, announce)
+
+
+def _join_cluster(address: str) -> None:
+    """Now, so that a mistake does not wait for the first sandbox."""
+    from workings.sandbox.background import background, run_sync
+
+    workers = run_sync(background().backends.cluster(address)).workers.ready
+    print(
+        f"Sandboxes run on the Ray cluster at {address}, which has {counted(len(workers), 'worker')}.",
+        file=sys.stderr,
+    )
 
 
 @keys.command()

@@ -29,12 +29,16 @@ class Pace:
 
     async def wait(self) -> float:
         """Waits for the next request's turn, and gives how long. The budget for time stands still meanwhile."""
+        if seconds := self.take_turn():
+            extend_deadline(seconds)
+            await asyncio.sleep(seconds)
+        return seconds
+
+    def take_turn(self) -> float:
+        """Books the next request's turn, and gives how far off it is."""
         now = time.monotonic()
         turn = max(now, self._next)
         self._next = turn + self._gap
-        if turn > now:
-            extend_deadline(turn - now)
-            await asyncio.sleep(turn - now)
         return turn - now
 
     def charge(self, cost: float | None) -> None:

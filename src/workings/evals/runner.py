@@ -8,9 +8,9 @@ import json
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from workings.errors import InputError
 from workings.evals import stored
@@ -37,6 +37,35 @@ class Progress:
     passed: int
     trial: Trial | None
     """The one that has just ended. None at the start."""
+
+
+class Halt(Exception):
+    """No more trials can start now. The evaluation can be resumed."""
+
+
+class Venue(Protocol):
+    """Where trials run."""
+
+    @property
+    def concurrency(self) -> int:
+        """It may grow while trials run."""
+
+    async def run(self, setting: Setting, task: Task, number: int) -> Trial:
+        """The trial's trace is in the setting's store when this returns."""
+
+    def take_wasted(self) -> float:
+        """US dollars spent on attempts that gave no trial, since this was last asked."""
+
+
+@dataclass(frozen=True)
+class ThisMachine:
+    concurrency: int
+
+    async def run(self, setting: Setting, task: Task, number: int) -> Trial:
+        return await run_trial(setting, task, number)
+
+    def take_wasted(self) -> float:
+        return 0.0
 
 
 def plan_of(suite: Suite, setting: Setting, repeats: int) -> Plan:
@@ -96,20 +125,29 @@ class Runner:
         self._pace.spent = self._store.evaluations.find(plan.id)["spent"]
         return plan
 
-    async def run(self, plan: Plan, concurrency: int) -> None:
+    async def run(self, plan: Plan, venue: Venue) -> None:
         setting = dataclasses.replace(self._setting, tags=(*self._setting.tags, f"eval={plan.id}"))
         try:
             pending = self._pending(plan)
             self._on_progress(Progress(plan, self._done, self._passed, None))
-            workers = [asyncio.create_task(self._work(plan, setting, pending)) for _ in range(concurrency)]
-            try:
-                await asyncio.gather(*workers)
-            finally:
-                for worker in workers:
-                    worker.cancel()
-                await asyncio.wait(workers)
+            await self._keep_busy(venue, lambda: self._work(plan, setting, pending, venue))
         finally:
+            if wasted := venue.take_wasted():
+                self._store.evaluations.spend(plan.id, wasted)
             self._store.evaluations.release(plan.id)
+
+    async def _keep_busy(self, venue: Venue, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        lanes: list[asyncio.Task[None]] = []
+        try:
+            while not (lanes and all(lane.done() for lane in lanes)):
+                lanes += [asyncio.create_task(work()) for _ in range(venue.concurrency - len(lanes))]
+                ended, _ = await asyncio.wait(lanes, timeout=1, return_when=asyncio.FIRST_EXCEPTION)
+                for lane in ended:
+                    lane.result()
+        finally:
+            for lane in lanes:
+                lane.cancel()
+            await asyncio.gather(*lanes, return_exceptions=True)
 
     def _unfinished(self, wanted: Plan, identity: str) -> str | None:
         for row in self._store.evaluations.list(identity=identity, limit=1):
@@ -134,12 +172,18 @@ class Runner:
         # Errors come last, or those that stopped the run would stop it again.
         return ((tasks[name], n) for name, n in itertools.chain(untried, errors))
 
-    async def _work(self, plan: Plan, setting: Setting, pending: Iterator[tuple[Task, int]]) -> None:
+    async def _work(
+        self, plan: Plan, setting: Setting, pending: Iterator[tuple[Task, int]], venue: Venue
+    ) -> None:
         for task, number in pending:
             self.stopped = self.stopped or self._pace.exhausted
             if self.stopped:
                 return
-            trial = await run_trial(setting, task, number)
+            try:
+                trial = await venue.run(setting, task, number)
+            except Halt as reason:
+                self.stopped = str(reason)
+                return
             if (
                 not isinstance(setting.subject, OurAgent | NoCode) and trial.status != "skipped"
             ):  # those pay by the call

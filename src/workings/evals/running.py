@@ -2,7 +2,6 @@
 
 import asyncio
 import fnmatch
-import inspect
 import logging
 import math
 import os
@@ -14,11 +13,8 @@ from workings.errors import ConfigError, InputError
 from workings.evals.loading import load_suite
 from workings.evals.pacing import Pace
 from workings.evals.reference import TOOL_MODES, ToolMode
-from workings.evals.runner import Progress, Runner, plan_of
-from workings.evals.subject import Subject
-from workings.evals.subjects.callable import CallableAgent
-from workings.evals.subjects.no_code import NoCode
-from workings.evals.subjects.ours import OurAgent, model_source
+from workings.evals.runner import Progress, Runner, ThisMachine, plan_of
+from workings.evals.subjects.choice import Candidate
 from workings.evals.suite import Suite
 from workings.evals.summary import Evaluation, summarise
 from workings.evals.task import Task
@@ -56,6 +52,7 @@ def evaluate(
     cost_cap: float | None = None,
     resume: str | bool = True,
     tags: Tags | None = None,
+    ray: str | None = None,
     _store: Store | None = None,
     _sandbox: SandboxOptions | None = None,
     _first: int | None = None,
@@ -66,6 +63,7 @@ def evaluate(
 
     `suite` is a shipped suite's name, a path, or tasks. The agent under test is ours with `model`, or else
     `agent`: a function of the question and a sandbox, or the URL of a Responses-compatible service.
+    With `ray`, the address of a cluster, the trials run on its workers.
     """
     _check_numbers(seed, {"trials": trials, "concurrency": concurrency}, {"rate": rate, "cost_cap": cost_cap})
     if tool_mode not in (None, *TOOL_MODES):
@@ -77,7 +75,8 @@ def evaluate(
         raise ConfigError("An evaluation reads its trials' traces, so it needs the setting store_content on.")
     chosen = _chosen(_suite(suite, columns), [only] if isinstance(only, str) else only, _first)
     pace = Pace(rate, cost_cap)
-    subject = _subject(model, agent, instructions, no_code, audit_feedback, tool_mode, store, pace)
+    candidate = Candidate(model, agent, instructions, no_code, audit_feedback, tool_mode)
+    subject = candidate.subject(store, pace)
     setting = Setting(
         store=store,
         subject=subject,
@@ -89,13 +88,25 @@ def evaluate(
         tool_mode=tool_mode or "code",
     )
     runner = Runner(chosen, setting, pace, _on_progress)
-    plan = runner.begin(plan_of(chosen, setting, trials), resume)
-    # The local model answers one request at a time, and waiting for it would count as latency.
-    work = runner.run(
-        plan, concurrency or (1 if subject.configuration.get("provider") == "local" else _CONCURRENCY)
-    )
-    # The user's own code stays off the loop that runs every sandbox, unless this thread has a loop already.
-    (asyncio.run if callable(agent) and not _has_a_loop() else run_sync)(work)
+    wanted = plan_of(chosen, setting, trials)
+    if address := ray or store.settings.ray:
+        from workings.evals.spreading.driver import Spread
+
+        spread = Spread(str(address), chosen, setting, candidate, pace, concurrency)
+        run_sync(spread.workers.start())
+        try:
+            plan = runner.begin(wanted, resume)
+            run_sync(runner.run(plan, spread))
+        finally:
+            run_sync(spread.workers.close())
+    else:
+        plan = runner.begin(wanted, resume)
+        # The local model answers one request at a time, and waiting for it would count as latency.
+        here = ThisMachine(
+            concurrency or (1 if subject.configuration.get("provider") == "local" else _CONCURRENCY)
+        )
+        # The user's own code stays off the loop that runs every sandbox, unless this thread has a loop already.
+        (asyncio.run if callable(agent) and not _has_a_loop() else run_sync)(runner.run(plan, here))
     if runner.stopped:
         _on_stop(runner.stopped)
     return summarise(store, plan.id)
@@ -139,41 +150,3 @@ def _chosen(suite: Suite, patterns: Sequence[str], first: int | None) -> Suite:
             raise InputError(f"{suite.name} has no task or category {pattern!r:.80}. {hint}")
     tasks = [task for task in suite.tasks if not patterns or any(matches(task, each) for each in patterns)]
     return Suite(suite.name, tuple(tasks[:first]))
-
-
-def _subject(
-    model: str | Model | None,
-    agent: Callable[..., Any] | str | None,
-    instructions: str | None,
-    no_code: bool,
-    audit_feedback: bool,
-    tool_mode: ToolMode | None,
-    store: Store,
-    pace: Pace,
-) -> Subject:
-    if agent is None:
-        if no_code and model == "reference":
-            raise ConfigError("A reference solution is code, so it cannot be played without a sandbox.")
-        source = model_source(model, store.settings)
-        told = store.settings.instructions if instructions is None else instructions
-        return (
-            NoCode(source, told, store, pace)
-            if no_code
-            else OurAgent(source, told, audit_feedback, store, pace, tool_mode)
-        )
-    if no_code or not audit_feedback:
-        raise ConfigError("Taking away code or the audit's feedback is for our own agent, not for yours.")
-    if isinstance(agent, str) and agent.startswith(("http://", "https://")) and isinstance(model, str | None):
-        from workings.evals.subjects.responses import ResponsesAgent
-
-        return ResponsesAgent(agent, model, instructions, store, pace.wait)
-    if not callable(agent) or model is not None or instructions is not None:
-        raise ConfigError(
-            "An agent is a URL, with the name of a model if it needs one, or a function of the question and a "
-            "sandbox, which takes no model or instructions."
-        )
-    try:
-        inspect.signature(agent).bind("question", "sandbox")
-    except TypeError as error:
-        raise ConfigError(f"An agent is called with the question and a sandbox: {error}.") from None
-    return CallableAgent(agent, store, pace)

@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from typing import Protocol
 
+from workings.errors import SandboxError
 from workings.isolation.limits import Limits
 
 _NOTABLE = (
@@ -59,6 +60,10 @@ class SandboxInfo:
         return {name: self.libraries[name] for name in (*_NOTABLE, *self.packages) if name in self.libraries}
 
 
+class WorkerLost(SandboxError):
+    """The machine of a cluster that ran the jail, or the trial, is gone."""
+
+
 class Jail(Protocol):
     """One confined guest, and the byte stream to it."""
 
@@ -72,7 +77,7 @@ class Jail(Protocol):
     def send(self, data: bytes) -> None: ...
 
     async def receive(self) -> bytes:
-        """The next bytes from the guest; none once it is gone."""
+        """The next bytes from the guest; none once it is gone. Raises WorkerLost if its machine is."""
 
     def set_busy(self, busy: bool) -> None:
         """A hint that code is running, so limits are worth checking more often."""

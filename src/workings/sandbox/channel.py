@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from workings.errors import SandboxError
-from workings.isolation.backend import Jail
+from workings.isolation.backend import Jail, WorkerLost
 from workings.sandbox import wire
 
 _START_TIMEOUT = 120
@@ -36,6 +36,7 @@ class Channel:
         """Opening the guest's socket for tool calls, once that has been asked for."""
         self.lost: str | None = None
         """Why the guest is gone, once it is."""
+        self.lost_its_worker = False
         self._ids = itertools.count(1)
         self._requests: dict[int, Request] = {}
         self._greeted = asyncio.Event()
@@ -95,6 +96,8 @@ class Channel:
                     self._deliver(message, payload)
         except wire.ProtocolError as error:
             reason = f"was stopped for sending {error}"
+        except WorkerLost as error:
+            reason, self.lost_its_worker = f"ended, because {error}", True
         finally:
             await self.close(reason)
 

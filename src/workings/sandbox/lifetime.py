@@ -21,6 +21,8 @@ from workings.sandbox.snapshots import Snapshot
 if TYPE_CHECKING:
     from workings.sandbox.network.proxy import Proxy
 
+_WORKERS_TRIED = 3
+
 
 class Lifetime:
     def __init__(
@@ -113,21 +115,27 @@ class Lifetime:
 
             await asyncio.to_thread(saved.load, self._placement.settings, self._workspace, self.mirror)
             self._workspace = None
-        channel = Channel(await background().backends.launch(self._placement, self._limits))
-        try:
-            await channel.open()
-            await self.mirror.restore(channel)
-            if self._proxy:
-                self._proxying = await self._proxy.open(channel)
-        except BaseException:
-            await channel.close()
-            raise
+        channel = await self._open_channel(_WORKERS_TRIED)
         self._executor.jail_replaced()
         self.workdir = channel.workdir
         self._info = channel.jail.info
         if self._expiry:
             self._expiry.cancel()
         self._expiry = asyncio.create_task(self._expire_when_idle(channel))
+        return channel
+
+    async def _open_channel(self, tries: int) -> Channel:
+        channel = Channel(await background().backends.launch(self._placement, self._limits))
+        try:
+            await channel.open()
+            await self.mirror.restore(channel)
+            if self._proxy:
+                self._proxying = await self._proxy.open(channel)
+        except BaseException as error:
+            await channel.close()
+            if isinstance(error, GuestLost) and channel.lost_its_worker and tries > 1:
+                return await self._open_channel(tries - 1)
+            raise
         return channel
 
     async def _expire_when_idle(self, channel: Channel) -> None:

@@ -43,7 +43,7 @@ class Snapshot:
             return
         try:
             if self._path is None:
-                fd, self._path = tempfile.mkstemp(dir=_spool(os.getpid()).folder)
+                fd, self._path = tempfile.mkstemp(dir=private_folder())
                 os.close(fd)
                 weakref.finalize(self, _remove, self._path, os.getpid()).atexit = False
             with open(self._path, "ab") as file:
@@ -86,6 +86,11 @@ class _Spool:
 @functools.cache
 def _spool(pid: int) -> _Spool:
     return _Spool()
+
+
+def private_folder() -> str:
+    """This process's own. It goes when the process ends or, after a kill, when the next one starts."""
+    return _spool(os.getpid()).folder
 
 
 def _remove(path: str, owner: int) -> None:

@@ -39,7 +39,7 @@ class NoCode:
             "provider": info.provider,
             "instructions": instructions,
         }
-        self._source, self._store, self._pace = source, store, pace
+        self.source, self._store, self._pace = source, store, pace
         self._system = _SYSTEM + (
             prompts.INSTRUCTIONS.format(instructions=instructions) if instructions else ""
         )
@@ -48,7 +48,7 @@ class NoCode:
         return None
 
     async def attempt(self, assignment: Assignment) -> Submission:
-        model = PacedModel(self._source.for_trial(assignment), self._pace)
+        model = PacedModel(self.source.for_trial(assignment), self._pace)
         info = model.info
 
         async def work(root: LiveSpan) -> str:

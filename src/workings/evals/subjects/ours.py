@@ -25,15 +25,20 @@ _HARNESS_ERRORS = ("SandboxError", "IsolationError", "CapacityError", "StoreErro
 class ModelSource:
     info: ModelInfo
     for_trial: Callable[[Assignment], Model]
+    anew: Callable[[], Model] | None = None
+    """The same, for a model that needs nothing of the trial, and so may be on another machine."""
 
 
 def model_source(model: str | Model | None, settings: Settings) -> ModelSource:
     if isinstance(model, str) and model in _SCRIPTED:
         return ModelSource(ModelInfo(f"scripted:{model}", "scripted", scripted=True), _SCRIPTED[model])
     loaded = resolve_model(model, settings)
-    if loaded is not model and loaded.info.scripted:  # a script file starts again for each trial
-        return ModelSource(loaded.info, lambda assignment: resolve_model(model, settings))
-    return ModelSource(loaded.info, lambda assignment: loaded)
+
+    def anew() -> Model:
+        """A script file starts again for each trial."""
+        return resolve_model(model, settings) if loaded is not model and loaded.info.scripted else loaded
+
+    return ModelSource(loaded.info, lambda assignment: anew(), anew)
 
 
 async def stage(assignment: Assignment) -> None:
@@ -69,15 +74,15 @@ class OurAgent:
             "audit_feedback": audit_feedback,
             "tool_mode": self._tool_mode,
         }
-        self._source, self._instructions, self._audit_feedback = source, instructions, audit_feedback
+        self.source, self._instructions, self._audit_feedback = source, instructions, audit_feedback
         self._store, self._pace = store, pace
 
     def cannot_take(self, case: Case) -> str | None:
-        lacking = self._source.for_trial is reference_model and case.reference is None
+        lacking = self.source.for_trial is reference_model and case.reference is None
         return "The task has no reference solution." if lacking else None
 
     async def attempt(self, assignment: Assignment) -> Submission:
-        box, model = assignment.box, PacedModel(self._source.for_trial(assignment), self._pace)
+        box, model = assignment.box, PacedModel(self.source.for_trial(assignment), self._pace)
         asked = False
 
         def arm(event: Event) -> None:

@@ -1,0 +1,1 @@
+"""Whole trials on the workers of a Ray cluster. Start reading at `driver.py`."""
