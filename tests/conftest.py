@@ -32,6 +32,38 @@ NEED_SERVERS = (
 )
 
 
+# These run on SQLite, and again on PostgreSQL and S3, apart from those marked `sqlite_only`.
+ON_BOTH_STORES = (
+    "tests/store/test_blobs.py",
+    "tests/store/test_database.py",
+    "tests/store/test_listing.py",
+    "tests/store/test_portable.py",
+    "tests/trace/test_deletion.py",
+    "tests/trace/test_recorder.py",
+    "tests/trace/test_sql.py",
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--store",
+        choices=("sqlite", "postgres"),
+        default="sqlite",
+        help="postgres runs any test on PostgreSQL and S3",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sqlite_only: is about the embedded store, or uses no store")
+
+
+def pytest_generate_tests(metafunc):
+    test = metafunc.definition
+    if test.nodeid.startswith(ON_BOTH_STORES) and not test.get_closest_marker("sqlite_only"):
+        kinds = ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)]
+        metafunc.parametrize("store_kind", kinds, indirect=True)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
@@ -53,3 +85,61 @@ def private_environment(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path_factory.getbasetemp()}/no-engine.sock")
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
     monkeypatch.setenv("WORKINGS_HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from support.postgres import postgres_server
+
+    with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3():
+    from support.s3 import s3_server
+
+    with s3_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def migrated_database(postgres, tmp_path_factory):
+    """Copying it is quicker than migrating for each test."""
+    from workings.store.database import open_database
+
+    url = postgres.new_database()
+    open_database(tmp_path_factory.mktemp("template") / "store", url).close()
+    return url.rpartition("/")[2]
+
+
+@pytest.fixture
+def database_url(postgres, migrated_database, monkeypatch):
+    monkeypatch.setattr(
+        "workings.store.postgres.presence.GRACE_SECONDS", 0
+    )  # the server has only just started
+    url = postgres.new_database(f"TEMPLATE {migrated_database}")
+    yield url
+    postgres.run(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+
+@pytest.fixture
+def blob_url(s3, private_environment, monkeypatch):
+    for name, value in s3.variables.items():
+        monkeypatch.setenv(name, value)
+    return s3.new_url()
+
+
+@pytest.fixture
+def on_servers(database_url, blob_url, monkeypatch):
+    monkeypatch.setenv("WORKINGS_DATABASE_URL", database_url)
+    monkeypatch.setenv("WORKINGS_BLOB_URL", blob_url)
+
+
+@pytest.fixture(autouse=True)
+def store_kind(request, private_environment):
+    chosen = "sqlite" if request.node.get_closest_marker("sqlite_only") else request.config.getoption("store")
+    kind = getattr(request, "param", chosen)
+    if kind == "postgres":
+        request.getfixturevalue("on_servers")
+    return kind

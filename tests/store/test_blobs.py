@@ -4,16 +4,12 @@ import math
 import tracemalloc
 
 import pytest
+from support.stores import backend, large_blobs
 
 from workings.errors import InputError, NotFoundError, StoreError
-from workings.settings import load_settings
 from workings.store import open_store
 
 LARGE = bytes(range(256)) * 1000
-
-
-def blob_files():
-    return [path for path in (load_settings().home / "store" / "blobs").rglob("*") if path.is_file()]
 
 
 class Trickle(io.BytesIO):
@@ -28,7 +24,7 @@ def test_content_comes_back_by_its_hash(store, content):
     assert store.blobs.put(Trickle(content), sha256) == sha256
     assert store.blobs.put(Trickle(content)) == store.blobs.put(content) == sha256
     assert store.blobs.read(sha256) == content
-    assert len(blob_files()) == (len(content) > 65536)
+    assert len(large_blobs()) == (len(content) > 65536)
 
 
 @pytest.mark.parametrize("content", [b"small", LARGE], ids=len)
@@ -36,7 +32,8 @@ def test_content_with_the_wrong_hash_is_not_stored(store, content):
     with pytest.raises(InputError, match="has the hash"):
         store.blobs.put(io.BytesIO(content), "0" * 64)
     assert not store.blobs.has("0" * 64)
-    assert blob_files() == []
+    assert large_blobs() == []
+    assert not list(store.settings.home.rglob("*.partial"))
 
 
 def test_a_hash_cannot_name_a_path(store):
@@ -47,6 +44,7 @@ def test_a_hash_cannot_name_a_path(store):
 
 
 def test_a_large_file_is_never_whole_in_memory(store, tmp_path):
+    store.blobs.put(LARGE)  # which loads the back end's libraries
     with (tmp_path / "large").open("w+b") as file:
         file.truncate(24 << 20)
         tracemalloc.start()
@@ -58,7 +56,7 @@ def test_a_large_file_is_never_whole_in_memory(store, tmp_path):
 
 def test_a_lost_file_is_reported(store):
     sha256 = store.blobs.put(LARGE)
-    blob_files()[0].unlink()
+    backend().delete(*backend().keys())
     with pytest.raises(StoreError, match="cannot be read"):
         store.blobs.read(sha256)
 

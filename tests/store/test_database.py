@@ -7,18 +7,14 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from recording import attach, finish, start_program
-from sqlalchemy import create_engine, create_mock_engine
+from sqlalchemy import create_engine
+from support.stores import database
 
 from workings.errors import InputError, StoreError
-from workings.settings import Settings, load_settings
+from workings.settings import Settings
 from workings.store import open_store, schema
-from workings.store.database import open_database
 from workings.trace.recorder import Recorder
 from workings.trace.storage import load_trace
-
-
-def database():
-    return open_database(load_settings().home / "store")
 
 
 def layout(connection):
@@ -29,6 +25,7 @@ def layout(connection):
     return {tuple(row) for row in rows if row[0] != "alembic_version"}
 
 
+@pytest.mark.sqlite_only
 def test_the_migrations_build_the_schema():
     direct = create_engine("sqlite://")
     schema.metadata.create_all(direct)
@@ -39,25 +36,19 @@ def test_the_migrations_build_the_schema():
         assert migrated.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
 
 
+@pytest.mark.sqlite_only
 def test_every_key_starts_with_the_owner():
     assert {next(iter(table.primary_key)).name for table in schema.metadata.tables.values()} == {"owner"}
 
 
-def test_the_schema_can_be_spelled_for_postgresql():
-    statements = []
-    engine = create_mock_engine("postgresql://", lambda ddl, _: statements.append(str(ddl.compile(engine))))
-    schema.metadata.create_all(engine, checkfirst=False)
-    assert any("BYTEA" in statement for statement in statements)
-    assert any("WHERE flagged > 0" in statement for statement in statements)
-
-
+@pytest.mark.sqlite_only
 def test_heavy_libraries_are_imported_only_when_needed(store):
     finish(
         start_program("""
         import workings.trace.transcript, workings.cli.traces
         assert not {"sqlalchemy", "opentelemetry", "rich"} & sys.modules.keys()
         Recorder(open_store()).start("run", "agent").end()
-        assert not {"alembic", "opentelemetry"} & sys.modules.keys()
+        assert not {"alembic", "opentelemetry", "psycopg", "boto3"} & sys.modules.keys()
         """)
     )
 
@@ -69,6 +60,7 @@ def test_a_store_from_a_newer_version_is_refused(store):
         database().migrate()
 
 
+@pytest.mark.sqlite_only
 def test_an_unusable_home_is_named(tmp_path):
     (tmp_path / "file").write_text("")
     with pytest.raises(StoreError, match="Set WORKINGS_HOME"):
@@ -80,11 +72,13 @@ def test_an_unusable_home_is_named(tmp_path):
 
 
 @pytest.mark.parametrize("owner", ["", "a\0b", None, "x" * 201])
+@pytest.mark.sqlite_only
 def test_a_bad_owner_is_refused(owner):
     with pytest.raises(InputError, match="owner"):
         open_store(owner=owner)
 
 
+@pytest.mark.sqlite_only
 def test_files_are_private(tmp_path):
     with Recorder(open_store(Settings(home=tmp_path / "new"))).start("run", "agent") as span:
         attach(span, "big", b"x" * 200_000)
@@ -101,7 +95,9 @@ def test_a_failed_write_leaves_nothing_and_the_next_one_works(store):
     assert [saved.id for saved in store.conversations.list()] == ["kept"]
 
 
-def test_processes_and_threads_share_a_new_store():
+def test_processes_and_threads_share_a_new_store(store_kind, request, monkeypatch):
+    if store_kind == "postgres":
+        monkeypatch.setenv("WORKINGS_DATABASE_URL", request.getfixturevalue("postgres").new_database())
     code = """
         from concurrent.futures import ThreadPoolExecutor
         import alembic.command, workings.store.traces
@@ -130,6 +126,7 @@ def test_threads_share_one_trace(store):
     assert store.traces.list()[0].steps == load_trace(store, "last").totals.steps == 200
 
 
+@pytest.mark.sqlite_only
 def test_a_forked_child_goes_on_writing_after_its_parent_has_gone(store):
     """With connections carried over the fork, the parent's exit would delete the log under the child."""
     path = database().folder / "workings.db"

@@ -5,11 +5,10 @@ import pytest
 from alembic.migration import MigrationContext
 from alembic.operations import Operations
 from sqlalchemy import bindparam, event
+from support import stores
 
 from workings.errors import InputError, NotFoundError
-from workings.settings import load_settings
 from workings.store import listing, open_store, schema
-from workings.store.database import open_database
 
 
 def fill(first, last):
@@ -36,7 +35,7 @@ def fill(first, last):
         for trace in traces
         for tag in (["all", "rare"] if int(trace["id"], 16) in (2, 5) else ["all"])
     ]
-    database = open_database(load_settings().home / "store")
+    database = stores.database()
     with database.write() as connection:
         connection.execute(schema.traces.insert(), traces)
         connection.execute(schema.trace_tags.insert(), tags)
@@ -84,6 +83,7 @@ def counted_instructions(database):
     return ticks
 
 
+@pytest.mark.sqlite_only
 def test_the_work_for_a_page_does_not_grow_with_the_store(store):
     ticks = counted_instructions(fill(0, 100))
 
@@ -179,6 +179,7 @@ def test_every_filter_pages_in_every_order(store, monkeypatch, few):
     assert [run.id for run in store.traces.list(text="0000001f")] == ["0000001f"]
 
 
+@pytest.mark.sqlite_only
 def test_no_order_makes_a_filter_read_the_whole_store(store, monkeypatch):
     monkeypatch.setattr(listing, "_FEW", 50)
     ticks = counted_instructions(varied(0, 500))
@@ -195,6 +196,7 @@ def test_no_order_makes_a_filter_read_the_whole_store(store, monkeypatch):
     assert [case for case, before in zip(cases, small, strict=True) if not 0 < work(*case) < 2 * before] == []
 
 
+@pytest.mark.sqlite_only
 def test_an_older_store_learns_how_long_its_runs_took(store):
     database = fill(0, 4)
     with database.write() as connection:

@@ -11,12 +11,11 @@ import pytest
 from recording import attach, finish, record, start_program, stored_bytes, workings
 from sqlalchemy import func, select, update
 from support.scripts import run_here
+from support.stores import backend, database, eventually, large_blobs, rows_as_bytes
 
 from workings.errors import ConfigError, NotFoundError
 from workings.settings import load_settings
 from workings.store import open_store, retention
-from workings.store.blob_folder import BlobFolder
-from workings.store.database import open_database
 from workings.store.schema import metadata, reviews, traces
 from workings.store.workspaces import SavedFile
 from workings.trace import keys
@@ -30,20 +29,19 @@ def run(monkeypatch, capsys):
     return partial(workings, monkeypatch, capsys)
 
 
-def database(store):
-    return open_database(store.settings.home / "store")
-
-
 def ids(store):
     return {summary.id for summary in store.traces.list(limit=None)}
 
 
 def on_disk(store):
+    """On servers, only what can be asked for is promised to go."""
+    if store.settings.database_url:
+        return b"".join([rows_as_bytes(), *large_blobs()])
     return stored_bytes(store.settings.home)
 
 
 def age(store, days):
-    with database(store).write() as connection:
+    with database().write() as connection:
         connection.execute(update(traces).values(stored_ns=traces.c.stored_ns - days * 86_400 * 10**9))
 
 
@@ -55,7 +53,7 @@ def test_a_deleted_trace_leaves_no_row_and_no_byte(store, run):
     store.conversations.save("c", "earlier", blobs=[store.blobs.put(b"OldFileWord")])
     store.conversations.save("c", words[4])
     review = {"flag_id": "f", "number": 1, "rule": "r", "decision": "open", "reviewer": "", "decided_ns": 1}
-    with database(store).write() as connection:
+    with database().write() as connection:
         connection.execute(
             reviews.insert(), review | {"owner": "local", "trace_id": doomed, "note": words[5]}
         )
@@ -64,10 +62,11 @@ def test_a_deleted_trace_leaves_no_row_and_no_byte(store, run):
     done = run("delete", doomed[:8], "--json")
     assert (done.returncode, json.loads(done.stdout)["traces"]) == (0, [doomed])
     assert [word for word in (*words, doomed) if word.encode() in on_disk(store)] == []
-    with database(store).read() as connection:
+    with database().read() as connection:
         assert not any(connection.scalar(select(func.count()).select_from(t)) for t in metadata.sorted_tables)
 
 
+@pytest.mark.sqlite_only
 def test_no_piece_stays_in_pages_that_were_split_and_merged(store):
     sizes = random.Random(1)
     made = [record(store, f"word{n:04}x " * sizes.randint(1, 40), output="") for n in range(200)]
@@ -97,7 +96,11 @@ def test_a_conversation_goes_with_its_last_turn(store, run):
     store.conversations.save("c", "state")
     assert f"--conversation {third[:12]}" in run("delete", first).stderr
     assert store.conversations.load("c")
-    assert run("delete", "--conversation", second, "--yes").stderr == "Deleted 2 traces.\n"
+    said = run("delete", "--conversation", second, "--yes").stderr
+    if store.settings.database_url:
+        assert said.startswith("Deleted 2 traces. ") and "PostgreSQL keeps its bytes" in said
+    else:
+        assert said == "Deleted 2 traces.\n"
     with pytest.raises(NotFoundError):
         store.conversations.load("c")
 
@@ -120,6 +123,7 @@ def test_bulk_deletion_needs_a_yes_and_a_dry_run_deletes_nothing(store, run, mon
 
 def test_a_running_trace_stays_and_one_that_died_can_go(recorder, store, run):
     finish(start_program("Recorder(open_store()).start('ask', 'agent'); os._exit(0)"))
+    eventually(lambda: store.traces.list(status="died"))
     live = recorder.start("ask", "agent")
     assert "still running" in run("delete", live.trace_id).stderr
     assert json.loads(run("delete", "--older-than", "0s", "-y", "--json").stdout)["running"] == [
@@ -172,19 +176,20 @@ def test_an_interrupted_deletion_is_finished_later(store, run, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(BlobFolder, "delete", interrupt)
+        patch.setattr(type(backend()), "delete", interrupt)
         store.deletion.delete([doomed])
     assert b"FileWord" in on_disk(store)
     assert run("delete", "--leftovers").returncode == 0
     assert b"FileWord" not in on_disk(store)
 
 
+@pytest.mark.sqlite_only
 def test_erasing_says_when_a_reader_is_in_the_way(store):
     made = [record(store, "QuestionWord") for _ in range(3)]
-    with database(store).read() as connection:
+    with database().read() as connection:
         unfinished = connection.execute(select(traces.c.id))
         store.deletion.delete(made)
-        assert not database(store).erase(wait=0.01)
+        assert not database().erase(wait=0.01)
         unfinished.close()
     assert store.deletion.erase() and b"QuestionWord" not in on_disk(store)
 
@@ -214,6 +219,7 @@ def test_retention_goes_on_in_a_process_that_keeps_its_store(monkeypatch):
 
 
 @pytest.mark.parametrize("days", ["0", "-1", "nan", "a week"])
+@pytest.mark.sqlite_only
 def test_a_retention_that_makes_no_sense_deletes_nothing(store, monkeypatch, days):
     record(store, "q")
     monkeypatch.setenv("WORKINGS_RETENTION_DAYS", days)

@@ -10,11 +10,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from recording import finish, start_program, stored_bytes
+from support.stores import database, eventually, large_blobs
 
 from workings.errors import InputError
 from workings.settings import load_settings
 from workings.store import open_store
-from workings.store.database import open_database
 from workings.trace import keys
 from workings.trace.recorder import Recorder, current_span
 from workings.trace.records import Totals
@@ -23,7 +23,7 @@ from workings.trace.transcript import transcript_of
 
 
 def sql(query):
-    with open_database(load_settings().home / "store").read() as connection:
+    with database().read() as connection:
         return connection.exec_driver_sql(query).scalars().all()
 
 
@@ -176,7 +176,8 @@ def test_large_values_and_repeated_messages_are_stored_once(recorder, store):
     assert last.attributes == {keys.INPUT_MESSAGES: messages, "log": "long line\n" * 50_000}
     assert sql("SELECT count(*) FROM blobs") == [21]
     assert "message" not in "".join(sql("SELECT attributes FROM spans"))
-    assert stored_bytes(load_settings().home).count(b"long line") == 50_000
+    stored = b"".join(large_blobs()) if store.settings.blob_url else stored_bytes(store.settings.home)
+    assert stored.count(b"long line") == 50_000
 
 
 def test_a_killed_run_keeps_its_finished_steps_and_is_shown_as_died(store):
@@ -193,6 +194,7 @@ def test_a_killed_run_keeps_its_finished_steps_and_is_shown_as_died(store):
     assert store.traces.list()[0].status == load_trace(store, "last").status == "running"
     program.kill()
     program.wait()
+    eventually(lambda: load_trace(store, "last").status == "died")
 
     trace = load_trace(store, "last")
     *finished, unfinished = transcript_of(trace).steps
@@ -206,5 +208,5 @@ def test_a_killed_run_keeps_its_finished_steps_and_is_shown_as_died(store):
 
 def test_a_run_left_open_at_exit_is_not_running(store):
     finish(start_program('Recorder(open_store()).start("ask", "agent")'))
-    assert list((load_settings().home / "store" / "writers").iterdir()) == []
+    assert list((load_settings().home / "store").glob("writers/*")) == []
     assert store.traces.list()[0].status == "died"

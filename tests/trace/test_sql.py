@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 from recording import attach, record, workings
 from support.evaluations import store_evaluation
+from support.stores import database
 
 from workings.errors import InputError, LimitError
 from workings.store import open_store
-from workings.store.database import open_database
 from workings.store.schema import grade_findings, grade_results, grades, metadata, reviews
 from workings.trace import keys
 from workings.trace.cleaning import clean_span
@@ -51,7 +51,7 @@ def full_run(store, word):
     store_evaluation({word: "PF"}, store=store, id="same", suite=word)
     key = {"owner": store.owner, "trace_id": root.trace_id}
     rule = key | {"version": "v2", "rule": "budget", "position": 0}
-    with open_database(store.settings.home / "store").write() as connection:
+    with database().write() as connection:
         for number in (1, 2):
             about = {"rubric": word, "verdict": "fail", "package_version": "1", "trace_state": ""}
             connection.execute(grades.insert(), key | about | {"version": f"v{number}", "graded_ns": number})
@@ -157,7 +157,7 @@ def test_every_table_is_entered_through_its_owner(store):
         "BEGIN",
     ],
 )
-def test_what_a_plain_connection_allows_is_refused(store, sql, tmp_path, monkeypatch):
+def test_what_a_plain_connection_allows_is_refused(store, sql, tmp_path, monkeypatch, store_kind):
     monkeypatch.chdir(tmp_path)
     record(store, "q")
     store.conversations.save("chat", {})
@@ -165,6 +165,8 @@ def test_what_a_plain_connection_allows_is_refused(store, sql, tmp_path, monkeyp
         query(store, sql)
     assert not Path("canary.db").exists()
     assert len(store.traces.list()) == 1 and store.conversations.load("chat").state == {}
+    if store_kind == "postgres":  # the control is in the run on SQLite
+        return
 
     with (
         closing(sqlite3.connect(store.settings.home / "store/workings.db")) as real,
@@ -181,6 +183,7 @@ def test_extensions_are_refused_by_name_and_other_functions_work(store):
     assert rows(store, "SELECT upper(value) FROM json_each('[\"a\"]')") == [("A",)]
 
 
+@pytest.mark.sqlite_only
 def test_every_table_has_the_owner_first_in_its_key():
     assert {table.primary_key.columns[0].name for table in metadata.tables.values()} == {"owner"}
 
@@ -219,6 +222,7 @@ def test_awkward_text_comes_through_and_is_safe_on_a_terminal(store, run):
 
 
 @pytest.mark.parametrize(("encoding", "end"), [("utf-8", "\r"), ("utf-8-sig", "\n"), ("utf-16", "\r\n")])
+@pytest.mark.sqlite_only
 def test_a_query_on_stdin_is_read_however_it_was_saved(run, encoding, end):
     done = run("sql", "--json", stdin=f"-- é{end}SELECT 'é' AS a;{end}{end}".encode(encoding))
     assert json.loads(done.stdout) == {"a": "é"}
@@ -243,6 +247,7 @@ def test_a_bad_query_names_its_cause(run, arguments, cause):
     assert done.returncode == 2 and cause in done.stderr and not done.stdout
 
 
+@pytest.mark.sqlite_only
 def test_the_docs_list_every_column(run):
     page = (Path(__file__).parents[2] / "docs/sql.md").read_text().splitlines()
     for view in map(json.loads, run("sql", "--views", "--json").stdout.splitlines()):

@@ -16,10 +16,18 @@ if TYPE_CHECKING:
 
 _LISTED = 10
 _TRACES_A_BATCH = 1000
-STILL_IN_THE_LOG = (
+_STILL_IN_THE_LOG = (
     "Another process is using the store, so deleted text may still be in its files. "
     "Run `workings delete --leftovers` when it has finished."
 )
+_STILL_ON_THE_SERVER = (
+    "No query can find what was deleted, but PostgreSQL keeps its bytes until it reuses the space, "
+    "and in its log and backups."
+)
+
+
+def why_not_erased(store: "Store") -> str:
+    return _STILL_IN_THE_LOG if store.deletion.can_erase else _STILL_ON_THE_SERVER
 
 
 def delete(
@@ -69,10 +77,10 @@ def delete(
             _confirm(chosen)
         deleted = _delete(store, [summary.id for summary in chosen])
         erased = store.deletion.erase() if deleted or leftovers else True
-        _tell(f"Deleted {counted(len(deleted), 'trace')}." + f" {STILL_IN_THE_LOG}" * (not erased))
+        _tell(f"Deleted {counted(len(deleted), 'trace')}." + f" {why_not_erased(store)}" * (not erased))
     if as_json:
         print_json({"traces": deleted, "running": running, "dry_run": dry_run})
-    raise typer.Exit(0 if erased else 1)
+    raise typer.Exit(0 if erased or not store.deletion.can_erase else 1)
 
 
 def _named(store: "Store", references: Sequence[str]) -> Sequence["TraceSummary"]:

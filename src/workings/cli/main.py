@@ -10,6 +10,7 @@ from workings.cli import (
     audit,
     chat,
     compare,
+    copy_store,
     delete,
     doctor,
     evaluate,
@@ -56,6 +57,7 @@ app.command()(traces.traces)
 app.command()(traces.show)
 app.command()(sql.sql)
 app.command()(delete.delete)
+app.command("copy-store")(copy_store.copy_store)
 app.command()(workspaces.workspaces)
 app.command()(mcp.mcp)
 app.command()(serve.serve)

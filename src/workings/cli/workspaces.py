@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from workings.cli.delete import STILL_IN_THE_LOG
+from workings.cli.delete import why_not_erased
 from workings.cli.output import JsonFlag, counted, file_size, one_line, print_json
 
 
@@ -17,9 +17,10 @@ def workspaces(
     """List the saved workspaces."""
     from workings.store import open_store
 
-    saved = open_store().workspaces
+    store = open_store()
+    saved = store.workspaces
     if delete is not None and not saved.delete(delete):
-        print(STILL_IN_THE_LOG, file=sys.stderr)
+        print(why_not_erased(store), file=sys.stderr)
     found = saved.list()
     for workspace in found:
         updated = datetime.fromtimestamp(workspace.updated / 1e9).astimezone()

@@ -42,11 +42,15 @@ class Store:
     queries: "Queries"
     deletion: "Deletion"
     retention: "Retention"
+    place: str = ""
+    """The folder, or the database's URL with no user or password."""
+    passwords: tuple[str, ...] = field(default=(), repr=False)
+    """Those of `database_url`, to be kept out of traces."""
 
 
 def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
-    """The store under `settings.home`, made or upgraded if need be. Opening it again is cheap."""
-    from workings.store.blob_folder import BlobFolder
+    """The store that the settings name, made or upgraded if need be. Opening it again is cheap."""
+    from workings.store.backends import open_backend
     from workings.store.blobs import Blobs
     from workings.store.conversations import Conversations
     from workings.store.database import open_database
@@ -64,11 +68,12 @@ def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
     if not isinstance(owner, str) or not 0 < len(owner) <= _OWNER_CHARACTERS or not owner.isprintable():
         raise InputError(f"An owner must be 1 to {_OWNER_CHARACTERS} printable characters, not {owner!r}.")
     settings = settings or load_settings()
-    database = open_database(Path(settings.home, "store").absolute())
-    blobs = Blobs(database, BlobFolder(database.folder / "blobs"), owner)
+    database = open_database(Path(settings.home, "store").absolute(), settings.database_url)
+    backend = open_backend(database, settings.blob_url)
+    blobs = Blobs(database, backend, owner)
     shared = (database, blobs, owner)
     traces = Traces(*shared)
-    retention = Retention(database, settings.retention_days)
+    retention = Retention(database, backend, settings.retention_days)
     retention.apply()
     return Store(
         owner,
@@ -82,7 +87,9 @@ def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
         Journals(*shared),
         Tasks(database, owner),
         Resources(*shared),
-        Queries(database, traces, owner),
+        Queries(database, blobs, traces, owner, own_folder=not settings.blob_url),
         Deletion(*shared),
         retention,
+        database.place,
+        database.passwords,
     )

@@ -5,7 +5,7 @@ import io
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from typing import IO, BinaryIO, Protocol
 
@@ -33,18 +33,27 @@ class Readable(Protocol):
 class BlobBackend(Protocol):
     """Where large blobs are: a folder, or an object store. Its methods raise OSError."""
 
+    place: str
+
     def write(self, key: str, content: Readable) -> None:
         """All or nothing: if reading the content raises, the key must not appear."""
 
-    def open(self, key: str) -> BinaryIO: ...
+    def open(self, key: str) -> BinaryIO:
+        """It can seek. A key that is not there is a FileNotFoundError."""
 
     def delete(self, key: str) -> None:
         """A key that is not there is no error."""
+
+    def keys(self) -> Iterator[str]: ...
 
 
 def owner_folder(owner: str) -> str:
     """Owners share no files, so deleting one's data cannot touch another's."""
     return hashlib.sha256(owner.encode()).hexdigest()[:32]
+
+
+def blob_key(owner: str, sha256: str) -> str:
+    return f"{owner_folder(owner)}/{sha256[:2]}/{sha256}"
 
 
 class Blobs:
@@ -63,14 +72,14 @@ class Blobs:
             sha256, content = sha256 or hashlib.sha256(content).hexdigest(), io.BytesIO(content)
         try:
             if sha256 is not None:
-                return self._put_known(_Checked(content, sha256), sha256)
+                return self._put_known(Checked(content, sha256), sha256)
             with tempfile.SpooledTemporaryFile(CHUNK_BYTES, dir=str(self._database.folder)) as copy:
-                counted = _Checked(content, None)
+                counted = Checked(content, None)
                 shutil.copyfileobj(counted, copy, CHUNK_BYTES)
                 copy.seek(0)
                 return self.put(copy, counted.digest.hexdigest())
         except OSError as error:
-            raise StoreError(f"Cannot store a file in {self._database.folder}: {error}") from error
+            raise StoreError(f"Cannot store a file in {self._backend.place}: {error}") from error
 
     def keep(self, holder: str, sha256: str, open_content: Callable[[], IO[bytes]]) -> None:
         """Stores content for a holder, unless it is there. Unlike `put`, no deletion can take it meanwhile."""
@@ -79,13 +88,13 @@ class Blobs:
             with open_content() as content:
                 self.put(content, sha256)
 
-    def _put_known(self, content: "_Checked", sha256: str) -> str:
+    def _put_known(self, content: "Checked", sha256: str) -> str:
         if self.has(sha256):
             return sha256
         small = content.peek(_ROW_BYTES)
         if small is None:
             self._backend.write(self._key(sha256), content)
-        with self._database.write() as connection:
+        with self._database.write(self._owner, shared=True) as connection:
             row = {"owner": self._owner, "sha256": sha256, "size": content.size, "content": small}
             connection.execute(self._database.upsert(blobs), row)
         return sha256
@@ -104,7 +113,9 @@ class Blobs:
         try:
             return self._backend.open(self._key(sha256))
         except OSError as error:
-            raise StoreError(f"The stored content {sha256} cannot be read: {error}") from error
+            raise StoreError(
+                f"The stored content {sha256} cannot be read from {self._backend.place}: {error}"
+            ) from error
 
     def read(self, sha256: str) -> bytes:
         with self.open(sha256) as content:
@@ -123,17 +134,22 @@ class Blobs:
 
     def hold(self, holder: str, hashes: Collection[str], staged: Collection[dict[str, object]] = ()) -> None:
         """Notes that a trace or a conversation needs these blobs."""
-        with self._database.write() as connection:
+        with self._database.write(self._owner, shared=True) as connection:
+            # Sorted, so that two who store the same blobs at once cannot each wait for the other.
             if staged:
-                connection.execute(self._database.upsert(blobs), list(staged))
+                connection.execute(
+                    self._database.upsert(blobs), sorted(staged, key=lambda row: str(row["sha256"]))
+                )
             if hashes:
-                rows = [{"owner": self._owner, "holder": holder, "sha256": sha256} for sha256 in hashes]
+                rows = [
+                    {"owner": self._owner, "holder": holder, "sha256": sha256} for sha256 in sorted(hashes)
+                ]
                 connection.execute(self._database.upsert(blob_holders), rows)
 
     def release(self, *holders: str, but: Collection[str] = ()) -> None:
         """Lets go of their blobs, apart from those in `but`. `collect` deletes what nothing else holds."""
         theirs = delete(blob_holders).filter_by(owner=self._owner).where(blob_holders.c.holder.in_(holders))
-        with self._database.write() as connection:
+        with self._database.write(self._owner, shared=True) as connection:
             held = set(connection.scalars(theirs.returning(blob_holders.c.sha256)))
             self.hold(_RELEASED, held.difference(but))
             for holder in holders if but else ():
@@ -151,7 +167,7 @@ class Blobs:
             while self._take(_TO_UNLINK, self._delete_files):
                 pass
         except OSError as error:
-            raise StoreError(f"Cannot delete a file in {self._database.folder}: {error}") from error
+            raise StoreError(f"Cannot delete a file in {self._backend.place}: {error}") from error
 
     def _take(self, queue: str, act: Callable[[list[str]], None]) -> bool:
         """Acts on some of the queue's blobs that have no real holder. False once the queue is empty."""
@@ -159,7 +175,7 @@ class Blobs:
         mine = blob_holders.c.owner == self._owner
         some = select(sha256).where(mine, holder == queue).limit(_BLOBS_A_TRANSACTION).correlate(None)
         take = delete(blob_holders).where(mine, holder == queue, sha256.in_(some)).returning(sha256)
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             hashes = set(connection.scalars(take))
             held = select(sha256).where(mine, sha256.in_(hashes), holder.not_in((_RELEASED, _TO_UNLINK)))
             act(list(hashes.difference(connection.scalars(held.distinct()))))
@@ -167,13 +183,13 @@ class Blobs:
 
     def _delete_rows(self, hashes: list[str]) -> None:
         these = delete(blobs).where(blobs.c.owner == self._owner, blobs.c.sha256.in_(hashes))
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             rows = connection.execute(these.returning(blobs.c.sha256, blobs.c.size))
             self.hold(_TO_UNLINK, set(hashes) - {row.sha256 for row in rows if row.size <= _ROW_BYTES})
 
     def _delete_files(self, hashes: list[str]) -> None:
         stored_again = select(blobs.c.sha256).where(blobs.c.owner == self._owner, blobs.c.sha256.in_(hashes))
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             for sha256 in set(hashes).difference(connection.scalars(stored_again)):
                 if _SHA256.fullmatch(sha256):
                     self._backend.delete(self._key(sha256))
@@ -193,10 +209,10 @@ class Blobs:
         return {"owner": self._owner, "sha256": sha256 if _SHA256.fullmatch(sha256) else ""}
 
     def _key(self, sha256: str) -> str:
-        return f"{owner_folder(self._owner)}/{sha256[:2]}/{sha256}"
+        return blob_key(self._owner, sha256)
 
 
-class _Checked:
+class Checked:
     """Hashes a stream as it is read, and raises at its end if the hash is not the expected one."""
 
     def __init__(self, source: Readable, expected: str | None) -> None:

@@ -55,7 +55,7 @@ class Conversations:
         if title:
             changes["title"] = plain(title[:_TITLE_CHARACTERS])
         row = {"owner": self._owner, "id": conversation_id, "title": ""} | changes
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             connection.execute(self._database.upsert(conversations, tuple(changes)), row)
             self._blobs.release(f"conversation:{conversation_id}", but=set(blobs))
 

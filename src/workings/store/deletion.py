@@ -36,7 +36,7 @@ class Deletion:
         deleted: list[str] = []
         has_turns: dict[str, bool] = {}
         for first in range(0, len(wanted), _TRACES_A_TRANSACTION):
-            with self._database.write() as connection:
+            with self._database.write(self._owner) as connection:
                 found = self._delete_traces(connection, wanted[first : first + _TRACES_A_TRANSACTION])
                 for conversation in filter(None, set(found.values())):
                     has_turns[conversation] = not self._delete_if_empty(connection, conversation)
@@ -48,8 +48,13 @@ class Deletion:
             tuple(sorted(filter(has_turns.get, has_turns))),
         )
 
+    @property
+    def can_erase(self) -> bool:
+        """Not on PostgreSQL, whose files are the server's."""
+        return self._database.can_erase
+
     def erase(self) -> bool:
-        """Removes what is left of deleted rows from the database's files. False if a reader is in the way."""
+        """Removes what is left of deleted rows from the database's files. False if something may be left."""
         return self._database.erase()
 
     def _delete_traces(self, connection: Connection, ids: list[str]) -> dict[str, str | None]:

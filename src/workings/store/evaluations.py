@@ -22,14 +22,14 @@ class Evaluations:
         self._database, self._owner = database, owner
 
     def add(self, row: Mapping[str, Any]) -> None:
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             mine = {"owner": self._owner, "writer": self._database.presence.writer()}
             connection.execute(insert(evaluations), plain_row(row) | mine)
 
     def take(self, evaluation_id: str) -> None:
         """Makes this process the one that runs it. Refused while another does."""
         which = {"owner": self._owner, "id": evaluation_id}
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             # A write first, so that two who resume at once take turns.
             locking = update(evaluations).filter_by(**which).values(writer=evaluations.c.writer)
             if self._is_running(connection.scalar(locking.returning(evaluations.c.writer))):
@@ -38,7 +38,7 @@ class Evaluations:
             connection.execute(update(evaluations).filter_by(**which).values(writer=writer))
 
     def release(self, evaluation_id: str) -> None:
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             connection.execute(
                 update(evaluations).filter_by(owner=self._owner, id=evaluation_id).values(writer="")
             )
@@ -59,7 +59,7 @@ class Evaluations:
 
     def spend(self, evaluation_id: str, dollars: float) -> None:
         statement = update(evaluations).filter_by(owner=self._owner, id=evaluation_id)
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             connection.execute(statement.values(spent=evaluations.c.spent + dollars))
 
     def save_trial(self, evaluation_id: str, row: Mapping[str, Any], notes: Mapping[str, Any]) -> None:
@@ -70,7 +70,7 @@ class Evaluations:
             "task": row["task"],
             "number": row["number"],
         }
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             self.spend(evaluation_id, row["cost"] or 0)
             earlier = connection.scalar(select(trials.c.status).filter_by(**key))
             if earlier in _FINAL:

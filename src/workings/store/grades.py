@@ -27,7 +27,7 @@ class Grades:
     ) -> None:
         """Replaces the grade of this version, and leaves those of other versions."""
         key = {"owner": self._owner, "trace_id": trace_id, "version": version}
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             for table in (grades, grade_results, grade_findings):
                 connection.execute(delete(table).filter_by(**key))
             self._need_trace(connection, trace_id)
@@ -38,7 +38,7 @@ class Grades:
 
     def make_newest(self, trace_id: str, version: str) -> None:
         key = {"owner": self._owner, "trace_id": trace_id, "version": version}
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             connection.execute(update(grades).filter_by(**key).values(graded_ns=time.time_ns()))
 
     def list(self, trace_id: str, version: str | None = None) -> Rows:
@@ -86,14 +86,14 @@ class Grades:
             select(func.coalesce(func.max(reviews.c.number), 0) + 1).filter_by(**key).scalar_subquery()
         )
         row = key | plain_row(review) | {"number": following, "decided_ns": time.time_ns()}
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             connection.execute(insert(reviews).values(row))
             self._need_trace(connection, trace_id)
 
     def reviews(self, trace_id: str) -> Rows:
         """Every decision, with each flag's latest after its earlier ones."""
         query = select(reviews).filter_by(owner=self._owner, trace_id=trace_id)
-        return self._rows(query.order_by(reviews.c.number))
+        return self._rows(query.order_by(reviews.c.number, reviews.c.flag_id))
 
     def _need_trace(self, connection: Connection, trace_id: str) -> None:
         """Asked after a write, so that the lock is held: nothing may outlive a trace that was just deleted."""

@@ -31,25 +31,24 @@ class Journals:
 
     def add_cell(self, cell_id: str, journal: str, trace_id: str | None) -> None:
         row = {"owner": self._owner, "id": cell_id, "journal": journal, "trace": trace_id}
-        with self._database.write() as connection:
+        with self._database.write(self._owner, shared=True) as connection:
             connection.execute(insert(journal_cells), row | {"start_ns": time.time_ns()})
 
     def calls(self, journal: str) -> Sequence[Mapping[str, Any]]:
         """In the order that they began."""
         query = select(journal_calls).filter_by(owner=self._owner, journal=journal)
+        order = (journal_calls.c.start_ns, journal_calls.c.id)
         with self._database.read() as connection:
-            return [
-                dict(row) for row in connection.execute(query.order_by(journal_calls.c.start_ns)).mappings()
-            ]
+            return [dict(row) for row in connection.execute(query.order_by(*order)).mappings()]
 
     def save_calls(self, journal: str, rows: Sequence[Mapping[str, Any]]) -> None:
         statement = self._database.upsert(journal_calls, ("state", "reply"))
-        with self._database.write() as connection:
+        with self._database.write(self._owner, shared=True) as connection:
             connection.execute(statement, [{**row, "owner": self._owner, "journal": journal} for row in rows])
 
     def mark_used(self, journal: str, ids: Sequence[str]) -> None:
         statement = update(journal_calls).filter_by(owner=self._owner, journal=journal)
-        with self._database.write() as connection:
+        with self._database.write(self._owner, shared=True) as connection:
             for first in range(0, len(ids), _IDS_A_STATEMENT):
                 some = journal_calls.c.id.in_(ids[first : first + _IDS_A_STATEMENT])
                 connection.execute(statement.where(some).values(state="used", reply=None))
@@ -57,7 +56,7 @@ class Journals:
     def mark_all_used(self, journal: str) -> None:
         """Apart from writes of unknown outcome, which still need a decision."""
         statement = update(journal_calls).filter_by(owner=self._owner, journal=journal, state="finished")
-        with self._database.write() as connection:
+        with self._database.write(self._owner, shared=True) as connection:
             connection.execute(statement.values(state="used", reply=None))
 
     def forget_with(self, trace_ids: Collection[str]) -> None:
@@ -81,7 +80,7 @@ class Journals:
         self._forget(query.having(func.max(cells.start_ns) < cutoff_ns))
 
     def _forget(self, query: Any) -> None:
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             for journal in set(connection.scalars(query)):
                 for table in (journal_calls, journal_cells):
                     connection.execute(delete(table).filter_by(owner=self._owner, journal=journal))

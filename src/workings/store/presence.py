@@ -8,18 +8,26 @@ import os
 import weakref
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
 from filelock import FileLock, Timeout
 
 
-class Presence:
+class Presence(Protocol):
+    def writer(self) -> str:
+        """This process's name as a writer. Call it inside a write."""
+
+    def is_alive(self, writer: str) -> bool: ...
+
+
+class FilePresence:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._writer = ""
         self._pid: int | None = None
 
     def writer(self) -> str:
-        """This process's name as a writer. Call it inside a write, which keeps other threads out."""
+        # The caller's write keeps other threads out.
         if self._pid != os.getpid():
             self._folder.mkdir(mode=0o700, exist_ok=True)
             writer = os.urandom(8).hex()

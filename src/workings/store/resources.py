@@ -31,7 +31,7 @@ class Resources:
     ) -> None:
         """Stores or replaces it. `blobs`, if given, are all that it needs. It is deleted with `trace_id`."""
         row = self._key(kind, resource_id) | {"parent": plain(parent), "created_ns": time.time_ns()}
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             statement = self._database.upsert(resources, ("data", "trace_id"))
             connection.execute(statement, row | {"data": json.dumps(data), "trace_id": trace_id})
             if blobs is not None:
@@ -72,7 +72,7 @@ class Resources:
             return [json.loads(data) for data in connection.scalars(query.order_by(*order).limit(limit))]
 
     def delete(self, kind: str, resource_id: str) -> None:
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             if not connection.execute(delete(resources).filter_by(**self._key(kind, resource_id))).rowcount:
                 raise NotFoundError(f"There is no {kind} {resource_id!r:.80}.")
             self._blobs.release(self.holder(kind, resource_id))

@@ -8,8 +8,7 @@ from weakref import WeakKeyDictionary
 from sqlalchemy import select
 
 from workings.errors import ConfigError, StoreError
-from workings.store.blob_folder import BlobFolder
-from workings.store.blobs import Blobs
+from workings.store.blobs import BlobBackend, Blobs
 from workings.store.database import Database
 from workings.store.deletion import Deletion
 from workings.store.schema import traces
@@ -26,12 +25,12 @@ _last_look: WeakKeyDictionary[Database, tuple[float, float]] = WeakKeyDictionary
 
 
 class Retention:
-    def __init__(self, database: Database, days: float | None) -> None:
+    def __init__(self, database: Database, backend: BlobBackend, days: float | None) -> None:
         if days is not None and not 0 < days < float("inf"):
             raise ConfigError(
                 f"retention_days must be above 0, not {days:g}. Leave it out to keep all traces."
             )
-        self._database, self._days = database, days
+        self._database, self._backend, self._days = database, backend, days
 
     def apply(self) -> None:
         """Cheap enough to call before every run: one look at an index, and at most every ten minutes."""
@@ -55,7 +54,7 @@ class Retention:
                 expired[row.owner].append(row.id)
         deleted = 0
         for owner, ids in expired.items():
-            blobs = Blobs(self._database, BlobFolder(self._database.folder / "blobs"), owner)
+            blobs = Blobs(self._database, self._backend, owner)
             deleted += len(Deletion(self._database, blobs, owner).delete(ids).traces)
         if deleted:
             self._database.erase(_REWRITE_BYTES, _WAIT_SECONDS)

@@ -3,9 +3,48 @@
 A change here needs a migration beside it; a test compares the two.
 """
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+import hashlib
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Dialect,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+from workings.store.database import plain
 
 metadata = MetaData()
+
+_LABEL_BYTES = 1000
+
+
+def shortened(label: str) -> str:
+    """Short enough for an index of PostgreSQL's, and still different from any other."""
+    whole = plain(label).encode()
+    if len(whole) > _LABEL_BYTES:
+        whole = whole[: _LABEL_BYTES - 40] + f"…{hashlib.sha256(whole).hexdigest()[:32]}".encode()
+    return whole.decode(errors="ignore")
+
+
+class _Shortened(TypeDecorator[str]):
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and shortened(value)
+
+
+LABEL = Text().with_variant(_Shortened(), "postgresql")
+"""Text of any length that lists are filtered by. The spans have it whole."""
 
 
 def _key(*names: str) -> list[Column[str]]:
@@ -23,9 +62,9 @@ traces = Table(
     Column("start_ns", BigInteger, nullable=False),
     Column("end_ns", BigInteger),
     Column("question", Text, nullable=False),
-    Column("model", Text),
-    Column("conversation_id", Text),
-    Column("revision", Text),
+    Column("model", LABEL),
+    Column("conversation_id", LABEL),
+    Column("revision", LABEL),
     Column("steps", Integer, nullable=False, server_default="0"),
     Column("input_tokens", BigInteger, nullable=False, server_default="0"),
     Column("output_tokens", BigInteger, nullable=False, server_default="0"),
@@ -56,7 +95,8 @@ Index(
 trace_tags = Table(
     "trace_tags",
     metadata,
-    *_key("trace_id", "tag"),
+    *_key("trace_id"),
+    Column("tag", LABEL, primary_key=True),
     Column("start_ns", BigInteger, nullable=False),  # the trace's, so one index both filters and sorts
     Index("trace_tags_by_tag", "owner", "tag", "start_ns", "trace_id"),
 )

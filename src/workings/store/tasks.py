@@ -25,7 +25,7 @@ class Tasks:
         self._database, self._owner = database, owner
 
     def create_dataset(self, name: str, description: str, tasks: Sequence[TaskData]) -> None:
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             row = {"owner": self._owner, "name": _name(name), "description": _description(description)}
             adding = self._database.upsert(datasets).returning(datasets.c.name)
             if connection.scalar(adding, row | {"updated_ns": time.time_ns()}) is None:
@@ -35,14 +35,14 @@ class Tasks:
     def update_dataset(self, name: str, description: str | None, tasks: Sequence[TaskData] | None) -> None:
         """What is None stays as it is."""
         changes = {} if description is None else {"description": _description(description)}
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             self._touch(connection, name, **changes)
             if tasks is not None:
                 connection.execute(delete(dataset_tasks).filter_by(**self._of(name)))
                 self._append(connection, name, tasks)
 
     def delete_dataset(self, name: str) -> None:
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             self._touch(connection, name)
             connection.execute(delete(dataset_tasks).filter_by(**self._of(name)))
             connection.execute(delete(datasets).filter_by(owner=self._owner, name=name))
@@ -81,24 +81,24 @@ class Tasks:
     @contextmanager
     def changing(self, dataset: str) -> Iterator[None]:
         """Nobody else changes the data set meanwhile, so a task can be read and then replaced."""
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             self._touch(connection, dataset)
             yield
 
     def add(self, dataset: str, task: TaskData) -> None:
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             self._touch(connection, dataset)
             self._append(connection, dataset, [task])
 
     def replace(self, dataset: str, task: TaskData) -> None:
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             self._touch(connection, dataset)
             replacing = update(dataset_tasks).filter_by(**self._of(dataset), id=task["id"])
             if not connection.execute(replacing.values(task=json.dumps(task))).rowcount:
                 raise _no_task(dataset, task["id"])
 
     def delete(self, dataset: str, task_id: str) -> None:
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             self._touch(connection, dataset)
             deleting = delete(dataset_tasks).filter_by(**self._of(dataset), id=plain(task_id))
             if not connection.execute(deleting).rowcount:

@@ -90,10 +90,19 @@ class Traces:
         A root comes first, and brings the summary's name, kind, status, start and question. `repeating`
         names the list attributes whose items are stored once; `blobs` are the files that the span needs.
         """
+        self._database.despite_a_drop(lambda: self._save_span(span, summary, repeating, blobs))
+
+    def _save_span(
+        self,
+        span: Mapping[str, Any],
+        summary: Mapping[str, Any],
+        repeating: Collection[str],
+        blobs: Collection[str],
+    ) -> None:
         packed = Packed(span["attributes"], span["events"], repeating)
         row = _columns({name: span[name] for name in _SPAN_FIELDS}) | packed.columns | {"owner": self._owner}
         staged = self._blobs.stage(f"trace:{span['trace_id']}", packed.contents)
-        with self._database.write() as connection:
+        with self._database.write(self._owner, shared=True) as connection:
             if span["parent_id"] is None:
                 self._save_root(span["trace_id"], summary)
             elif not self._update_summary(span["trace_id"], summary):
@@ -106,7 +115,7 @@ class Traces:
     def _update_summary(self, trace_id: str, summary: Mapping[str, Any]) -> bool:
         """Gives whether the trace is there."""
         which = {"who": self._owner, "which": trace_id}
-        with self._database.write() as connection:
+        with self._database.write(self._owner, shared=True) as connection:
             statement = _UPDATE_SUMMARY if summary else _CHANGE_NOTHING
             return bool(connection.execute(statement, _columns(summary) | which).rowcount)
 
@@ -115,7 +124,7 @@ class Traces:
         tags = changes.pop("tags", ())
         if changes.get("end_ns") is not None:
             changes["took_ns"] = changes["end_ns"] - changes["start_ns"] or None
-        with self._database.write() as connection:
+        with self._database.write(self._owner, shared=True) as connection:
             row = {"owner": self._owner, "id": trace_id, "writer": self._database.presence.writer()}
             first = {"stored_ns": time.time_ns()}
             connection.execute(self._database.upsert(traces, tuple(changes)), row | first | changes)
@@ -127,7 +136,7 @@ class Traces:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """What is saved inside is stored together or not at all."""
-        with self._database.write():
+        with self._database.write(self._owner):
             yield
 
     def has(self, trace_id: str) -> bool:
@@ -215,10 +224,12 @@ class Traces:
             writers = connection.scalars(select(traces.c.writer).filter_by(**running).distinct()).all()
         for writer in writers:
             if not self._database.presence.is_alive(writer):
-                with self._database.write() as connection:
-                    connection.execute(
-                        update(traces).filter_by(**running, writer=writer).values(status="died")
-                    )
+                with self._database.write(self._owner) as connection:
+                    theirs = running | {"writer": writer}
+                    # Asked again with the rows locked: one that only lost its connection may be back.
+                    connection.execute(select(traces.c.id).filter_by(**theirs).with_for_update()).all()
+                    if not self._database.presence.is_alive(writer):
+                        connection.execute(update(traces).filter_by(**theirs).values(status="died"))
 
 
 def _columns(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -46,7 +46,7 @@ class Workspaces:
         """Replaces what was saved under the name. The files' contents are in the blobs already."""
         check_name(name)
         changes = {"files": json.dumps([astuple(file) for file in files]), "updated_ns": time.time_ns()}
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             row = {"owner": self._owner, "name": name} | changes
             connection.execute(self._database.upsert(workspaces, tuple(changes)), row)
             self._blobs.release(f"workspace:{name}", but={file.sha256 for file in files})
@@ -65,7 +65,7 @@ class Workspaces:
     def delete(self, name: str) -> bool:
         """Also deletes the files that nothing else needs. Gives what `Database.erase` does."""
         self.load(name)
-        with self._database.write() as connection:
+        with self._database.write(self._owner) as connection:
             connection.execute(delete(workspaces).filter_by(owner=self._owner, name=name))
             self._blobs.release(f"workspace:{name}")
         self._blobs.collect()

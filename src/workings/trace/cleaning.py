@@ -1,14 +1,16 @@
 """The one way from a span as it happened to a span that may be stored or exported."""
 
+import contextlib
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from workings.errors import InputError
 from workings.store import Store
 from workings.trace import keys
 from workings.trace.no_content import without_content
 from workings.trace.records import Event, Span
-from workings.trace.redaction import Redactor, current_redactor
+from workings.trace.redaction import Redactor, current_redactor, register_secret
 from workings.trace.values import Cleaner
 
 # A short secret can turn up in these by chance, and they must stay usable.
@@ -17,6 +19,9 @@ _EXACT_IN_A_FILE = ("sha256", "size", "role", "stored")
 
 
 def redactor_for(store: Store) -> Redactor:
+    for password in store.passwords:
+        with contextlib.suppress(InputError):  # too short to tell from other text
+            register_secret(password)
     return current_redactor(personal_data=store.settings.redact_personal_data)
 
 

@@ -117,6 +117,7 @@ VIEWS = (
             Column("source_format", _of_root(_whole(keys.SOURCE_FORMAT, "r")), "of an imported run"),
             Column("source_id", _of_root(_whole(keys.SOURCE_ID, "r"))),
         ),
+        span_kinds=(),
     ),
     View(
         "steps",
@@ -144,6 +145,7 @@ VIEWS = (
             Column("cpu_seconds", _small(keys.CPU_SECONDS)),
             Column("peak_memory_mb", _small(keys.PEAK_MEMORY_MB)),
         ),
+        span_kinds=("execution", "edit"),
     ),
     View(
         "model_calls",
@@ -167,6 +169,7 @@ VIEWS = (
             Column("output_messages", _whole(keys.OUTPUT_MESSAGES), "JSON"),
             *_ERROR,
         ),
+        span_kinds=("model",),
     ),
     View(
         "spans",
@@ -190,6 +193,7 @@ VIEWS = (
             Column("number", "item.key + 1", "counted from 1"),
             *_items("text", "kind", "status", "flagged", "step", "span_id", "evidence", "reason"),
         ),
+        span_kinds=("audit",),
     ),
     View(
         "artifacts",

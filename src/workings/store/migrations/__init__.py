@@ -12,16 +12,16 @@ from workings.errors import StoreError
 _FOLDER = Path(__file__).parent
 
 
-def is_current(connection: Connection) -> bool:
+def is_current(connection: Connection, place: str) -> bool:
     if not inspect(connection).has_table("alembic_version"):
         return False
     found = connection.scalar(text("SELECT version_num FROM alembic_version"))
     known = sorted(path.name.partition("_")[0] for path in _FOLDER.glob("versions/[0-9]*.py"))
     if found is not None and found not in known:
         raise StoreError(
-            f"The store at {connection.engine.url.database} was written by a newer version of workings "
+            f"The store in {place} was written by a newer version of workings "
             f"(schema {found}; this version knows up to {known[-1]}). "
-            "Upgrade workings, or set WORKINGS_HOME to another folder."
+            "Upgrade workings, or set WORKINGS_HOME or database_url to another place."
         )
     return bool(found == known[-1])
 

@@ -7,10 +7,11 @@ They are attached under a random one, and each of their own names leads to an em
 
 import json
 import os
+import re
 import sqlite3
 import sys
 import threading
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -22,6 +23,18 @@ _MEMORY_BYTES = 512 << 20
 _TABLE_FUNCTIONS = ("json_each", "json_tree")
 _DENIED_FUNCTIONS = ("load_extension", "fts3_tokenizer", "sqlite_log")
 _READ_ONLY = "Only a SELECT can be run: the store is read-only here."
+_speaking = threading.RLock()
+
+
+def _say(message: dict[str, Any]) -> None:
+    with _speaking:
+        print(json.dumps(message), flush=True)
+
+
+def _need(service: str, of: Any) -> Any:
+    """Asks the parent, which alone can reach PostgreSQL and S3."""
+    _say({"need": service, "of": of})
+    return json.loads(sys.stdin.buffer.readline())
 
 
 class Values:
@@ -29,7 +42,10 @@ class Values:
 
     def __init__(self, request: dict[str, Any]) -> None:
         self._connection = sqlite3.connect(f"{request['database']}?mode=ro", uri=True)
-        self._owner, self._folder = request["owner"], Path(request["blobs"])
+        self._owner, self._folder = request["owner"], request["blobs"] and Path(request["blobs"])
+        self._fetch = lru_cache(maxsize=256)(
+            partial(_need, "blob")
+        )  # each model call repeats the last's messages
         self._parse = lru_cache(maxsize=4)(json.loads)  # each column of a row asks for the same text
 
     def attribute(self, attributes: str, moved: str | None, key: str) -> Any:
@@ -48,7 +64,10 @@ class Values:
         query = "SELECT content FROM blobs WHERE owner = ? AND sha256 = ?"
         row = self._connection.execute(query, (self._owner, where)).fetchone()
         try:
-            content = row and (row[0] or (self._folder / where[:2] / where).read_bytes())
+            if self._folder:
+                content = row and (row[0] or (self._folder / where[:2] / where).read_bytes())
+            else:
+                content = (row and row[0]) or self._fetch(where)
         except FileNotFoundError:  # its trace was deleted a moment ago
             return None
         return json.loads(content, parse_constant=str) if content else None  # SQLite's JSON has no NaN
@@ -68,12 +87,16 @@ class Guard:
     def __init__(self, request: dict[str, Any]) -> None:
         self.refusal: str | None = None
         self._views = request["views"]
+        self._in_views = {name for sql in self._views.values() for name in re.findall(r"\$(\w+)", sql)}
         self._secret = f"_{os.urandom(16).hex()}"
         self.connection = connection = sqlite3.connect("file::memory:", uri=True, isolation_level=None)
         connection.text_factory = lambda data: data.decode(errors="replace")
         connection.execute("PRAGMA temp_store=MEMORY")  # a sort must not fill the disk, or leave text on it
         connection.execute(f"PRAGMA hard_heap_limit={_MEMORY_BYTES}")
         connection.execute(f"ATTACH ? AS {self._secret}", (f"{request['database']}?mode=ro",))
+        self._table_at = dict(
+            connection.execute(f"SELECT rootpage, tbl_name FROM {self._secret}.sqlite_master")
+        )
         self._hidden = self._hide_tables()
         self._add_views(request)
         for name in _TABLE_FUNCTIONS:  # the first use of each looks like a write to the authorizer
@@ -126,6 +149,16 @@ class Guard:
         self.refusal = self.refusal or refusal
         return sqlite3.SQLITE_DENY if refusal else sqlite3.SQLITE_OK
 
+    def tables_read_by(self, query: str) -> list[str]:
+        """Those that its program opens. A view's subquery for a column that is not used opens none."""
+        try:
+            program = self.connection.execute(f"EXPLAIN {query}").fetchall()
+        except sqlite3.Error:
+            self.connection.execute(query).close()  # this raises, unless it only could not follow EXPLAIN
+            return sorted(set(self._table_at.values()) & self._in_views)
+        pages = {page for _, operation, _, page, *_ in program if operation in ("OpenRead", "ReopenIdx")}
+        return sorted({self._table_at.get(page) for page in pages} & self._in_views)
+
     def not_a_view(self, name: str) -> str:
         return f"There is no view {name}. The views are {', '.join(self._views)}."
 
@@ -167,6 +200,8 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
     except sqlite3.Error as error:
         return {"failure": "store", "message": f"Cannot read the store: {error}."}
     try:
+        if request["empty"] and not _need("fill", guard.tables_read_by(request["query"])):
+            return {"failure": "time"}
         cursor = guard.connection.execute(request["query"])
         if cursor.description is None:
             return {"failure": "query", "message": "There is no SELECT in the query."}
@@ -183,14 +218,14 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def main() -> None:
-    request = json.loads(sys.stdin.buffer.read())
-    replying = threading.Lock()
+    request = json.loads(sys.stdin.buffer.readline())
 
     def reply(answer: dict[str, Any]) -> None:
-        with replying:
-            sys.stdout.write(json.dumps(answer))
-            sys.stdout.flush()
-            os._exit(0)
+        with _speaking:
+            try:
+                _say(answer)
+            finally:
+                os._exit(0)
 
     # A thread, since SQLite cannot be interrupted inside a function. It also outlasts a killed parent.
     deadline = threading.Timer(request["timeout"], reply, [{"failure": "time"}])
