@@ -55,6 +55,8 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "sqlite_only: is about the embedded store, or uses no store")
+    config.addinivalue_line("markers", "in_ci_on(*backends): .ci/run has time for it on these back ends too")
+    config.addinivalue_line("markers", "only_on(*backends): is about how these back ends are built")
 
 
 def pytest_generate_tests(metafunc):
@@ -143,3 +145,37 @@ def store_kind(request, private_environment):
     if kind == "postgres":
         request.getfixturevalue("on_servers")
     return kind
+
+
+@pytest.fixture(scope="session")
+def containers():
+    from support.containers import prepared_containers
+
+    with prepared_containers() as variables:
+        yield variables
+
+
+@pytest.fixture(scope="session")
+def microvm():
+    from support.microvm import prepared_microvm
+
+    with prepared_microvm() as variables:
+        yield variables
+
+
+@pytest.fixture
+def backend(request, private_environment, monkeypatch):
+    """Prepares the one that a parameter names: namespaces, landlock, runc, gvisor or microvm."""
+    variables = {}
+    if runtime := {"runc": "runc", "gvisor": "runsc"}.get(request.param):
+        variables = request.getfixturevalue("containers") | {"WORKINGS_CONTAINER_RUNTIME": runtime}
+    elif request.param == "microvm":
+        variables = request.getfixturevalue("microvm")
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    return request.param
+
+
+@pytest.fixture
+def isolation(backend):
+    return "container" if backend in ("runc", "gvisor") else backend

@@ -21,8 +21,12 @@ def survey() -> dict[str, Any]:
         for name in uncompiled:
             with contextlib.suppress(Exception):
                 importlib.import_module(name)
+    return describe()
+
+
+def describe(*extra_paths: str) -> dict[str, Any]:
     site_folders = [folder for folder in site.getsitepackages() if os.path.isdir(folder)]
-    installed = importlib.metadata.distributions(path=site_folders)
+    installed = importlib.metadata.distributions(path=[*site_folders, *extra_paths])
     return {
         "python": platform.python_version(),
         "prefixes": sorted({sys.prefix, sys.base_prefix, sys.base_exec_prefix}),

@@ -23,9 +23,6 @@ ENFORCES = frozenset(
 
 
 def create(runtime: Runtime) -> Backend:
-    plan = {
-        "filter": syscalls.namespaced_filter().hex(),
-        "syscalls": syscalls.numbers("clone", "pivot_root", "seccomp"),
-    }
+    plan = syscalls.namespaced_filter() | {"syscalls": syscalls.numbers("clone", "pivot_root", "seccomp")}
     info = runtime.describe("namespaces", ENFORCES)
     return ForkingBackend(runtime, plan, info, lambda limits: Room())

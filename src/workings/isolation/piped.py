@@ -43,6 +43,9 @@ class Started(BaseModel):
 
     filtered: bool
     capped: frozenset[Literal["memory", "pids", "cpu"]]
+    gvisor: bool
+    memory_kb: int
+    """All that its kernel says that there is."""
 
 
 class _Report(BaseModel):
@@ -84,7 +87,7 @@ def host_filter() -> dict[str, Any] | None:
         from workings.isolation import syscalls
 
         with contextlib.suppress(IsolationError):
-            return {"filter": syscalls.namespaced_filter().hex(), "syscalls": syscalls.numbers("seccomp")}
+            return syscalls.namespaced_filter()
     return None
 
 

@@ -1,12 +1,13 @@
 """What a warden can read about its own box. gVisor's /proc says less than Linux's, so there are two ways."""
 
 import contextlib
+import ctypes
 import os
 import re
 import time
 from typing import Any
 
-from . import layout, processes
+from . import layout, linux, processes
 from .processes import Process, read_small_file
 from .watch import Watch
 
@@ -16,6 +17,7 @@ _CGROUP_LIMITS = {
     "cpu": ("cpu.max", "cpu/cpu.cfs_quota_us"),
 }
 _CGROUP_EVENTS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
+_READ_LOG = 3
 _OUR_FILES = 16
 _REST = 10
 """After a walk of the disk, this many times its length passes before the next."""
@@ -29,6 +31,18 @@ def watch(supervisor: int, limits: dict[str, Any]) -> Watch:
     return Watch(
         lambda: processes.all_from(supervisor), limits, 1, too_many_files, lambda: _anonymous_kb() - ours
     )
+
+
+def is_gvisor() -> bool:
+    """By its kernel's log, which starts with its name. Linux shows a container no log, or another."""
+    log = ctypes.create_string_buffer(4096)
+    with contextlib.suppress(OSError):
+        linux.call("klogctl", _READ_LOG, log, len(log))
+    return b"Starting gVisor" in log.value.partition(b"\n")[0]
+
+
+def memory_sizes_kb() -> dict[bytes, int]:
+    return {name: int(kb) for name, kb in re.findall(rb"(\w+):\s+(\d+)", read_small_file("/proc/meminfo"))}
 
 
 def capped() -> list[str]:
@@ -87,8 +101,8 @@ def _count_by_walking() -> int:
 
 def _anonymous_kb() -> int:
     """Of the whole box, each page once. gVisor counts in-memory files among them."""
-    sizes = dict(re.findall(rb"(\w+):\s+(\d+)", read_small_file("/proc/meminfo")))
-    return int(sizes[b"AnonPages"]) - int(sizes[b"Shmem"])
+    sizes = memory_sizes_kb()
+    return sizes[b"AnonPages"] - sizes[b"Shmem"]
 
 
 def _read(path: str) -> bytes:

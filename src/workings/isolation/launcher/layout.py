@@ -7,6 +7,11 @@ DISK = "/mnt"
 """One file system behind all of the writable folders, so that one cap covers them."""
 WORKDIR, TEMPORARY, SHARED_MEMORY = f"{DISK}/data", f"{DISK}/tmp", f"{DISK}/shm"
 
+OURS = "/opt/workings"
+INTERPRETER, MANIFEST = f"{OURS}/python", f"{OURS}/image.json"
+"""Files in an image: the path of its Python, and what it was made from. It may have neither."""
+FONT_CACHE, PACKAGES = f"{OURS}/fonts", f"{OURS}/packages"
+
 LINKS = {"/tmp": TEMPORARY, "/home/user": WORKDIR}
 ETC_FILES = {
     "/etc/passwd": f"root:x:0:0::/:/bin/sh\nsandbox:x:{USER}:{USER}::/tmp:/bin/sh\n",

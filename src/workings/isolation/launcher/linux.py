@@ -116,7 +116,9 @@ def limit_resources(limits: dict[str, Any], *, processes: bool, helpers: int = 0
     for kind, cap in caps.items():
         ceiling = resource.getrlimit(kind)[1]
         cap = cap if ceiling == resource.RLIM_INFINITY else min(cap, ceiling)
-        resource.setrlimit(kind, (cap, cap))
+        # gVisor has no such limit to set.
+        with contextlib.suppress(*[ValueError] * (kind == resource.RLIMIT_SIGPENDING)):
+            resource.setrlimit(kind, (cap, cap))
 
 
 def volunteer_for_memory_kills() -> None:

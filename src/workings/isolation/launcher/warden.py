@@ -53,6 +53,8 @@ def _move_in(plan: dict[str, Any]) -> None:
     for folder in (layout.WORKDIR, layout.TEMPORARY, layout.SHARED_MEMORY):
         os.makedirs(folder, exist_ok=True)
         os.chown(folder, layout.USER, layout.USER)
+    with contextlib.suppress(OSError):  # gVisor makes one, with no cap
+        os.rmdir("/dev/shm")
     if not os.path.lexists("/dev/shm"):
         os.symlink(layout.SHARED_MEMORY, "/dev/shm")
     os.chdir(layout.WORKDIR)
@@ -107,7 +109,8 @@ class Warden:
         self._waiting = {_TO_HOST: bytearray(), self._guest: bytearray()}
         self._breaches_told = 0
         self._rested = 0.0
-        self._tell(parcels.STARTED, {"filtered": bool(plan["filter"]), "capped": gauges.capped()})
+        facts = {"filtered": bool(plan["filter"]), "capped": gauges.capped(), "gvisor": gauges.is_gvisor()}
+        self._tell(parcels.STARTED, facts | {"memory_kb": gauges.memory_sizes_kb()[b"MemTotal"]})
 
     def run(self) -> None:
         """Until the host or the supervisor has gone."""
