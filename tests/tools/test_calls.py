@@ -13,7 +13,7 @@ from PIL import Image
 from support.scripts import stored
 
 from workings import AsyncSandbox, ConfigError, Limits, Sandbox, Toolbox
-from workings.isolation.placement import FORKING as BACKENDS
+from workings.isolation.placement import FORKING
 from workings.trace import keys
 
 TOKEN = "hunter2-correct-horse"
@@ -54,7 +54,7 @@ def kind_of(box, call):
     ).data
 
 
-@pytest.mark.parametrize("isolation", BACKENDS)
+@pytest.mark.parametrize("isolation", FORKING)
 def test_plain_values_and_catchable_errors_from_python_and_the_shell(isolation):
     with Sandbox(tools=toolbox(), isolation=isolation) as box:
         assert box.run("[await tools.add(a=2), await tools.add(2, 3), await tools.add({'a': 7})]").data == [

@@ -71,8 +71,11 @@ class Placement:
         )
 
     def level_of(self, backend: str) -> str:
-        is_gvisor = backend == "container" and PurePath(self.container_runtime).name.startswith("runsc")
-        return "gvisor" if is_gvisor else backend
+        return "gvisor" if backend == "container" and self.is_gvisor(self.container_runtime) else backend
+
+    @staticmethod
+    def is_gvisor(runtime: str) -> bool:
+        return PurePath(runtime).name.startswith("runsc")
 
     def allows(self, backend: str) -> bool:
         return LEVELS.index(self.level_of(backend)) >= LEVELS.index(self.settings.weakest_isolation)

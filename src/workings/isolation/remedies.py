@@ -6,9 +6,12 @@ from pathlib import Path
 
 
 def remedy(backend: str, cause: str) -> str:
+    """Empty where the cause says it already."""
+    if backend == "container":
+        return ""
     if sys.platform != "linux":
-        return "Use a Linux machine or virtual machine."
-    if "libseccomp" in cause:
+        return "Use a container instead."
+    if backend == "microvm" or "libseccomp" in cause:
         return ""
     if backend == "landlock":
         return (

@@ -24,7 +24,7 @@ from workings.sandbox.network.policy import Policy, Service
 from workings.sandbox.records import Artifact, Cell
 from workings.sandbox.snapshots import Snapshot
 from workings.sandbox.tool_access import Resuming, ToolAccess
-from workings.settings import load_settings
+from workings.settings import Settings, load_settings
 from workings.trace import keys
 from workings.trace.recorder import Recorder, current_span
 from workings.trace.redaction import register_secret
@@ -59,8 +59,10 @@ class AsyncSandbox:
         trace: bool = False,
         _title: str = "Sandbox",
         _store: "Store | None" = None,
+        _settings: Settings | None = None,
     ) -> None:
-        settings = self._settings = load_settings(isolation=isolation, python=python, packages=packages)
+        settings = _settings or load_settings(isolation=isolation, python=python, packages=packages)
+        self._settings = settings
         self.id = os.urandom(8).hex()
         self.limits = limits or Limits()
         policy = Policy(settings.network if network is None else network)

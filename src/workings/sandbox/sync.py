@@ -10,6 +10,7 @@ from workings.isolation.limits import Limits
 from workings.sandbox.background import run_sync
 from workings.sandbox.core import AsyncSandbox
 from workings.sandbox.network.policy import Service
+from workings.settings import Settings
 
 if TYPE_CHECKING:
     from workings.store import Store
@@ -40,6 +41,7 @@ class SandboxOptions(TypedDict, total=False):
     trace: bool
     _title: str
     _store: "Store | None"
+    _settings: Settings | None
 
 
 class Sandbox:
