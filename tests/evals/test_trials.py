@@ -229,7 +229,9 @@ def scripted_on_ask(question, sandbox):
 def test_the_users_own_agent_is_traced_and_audited(agent):
     trial = only(task(), agent=agent)
     assert (trial.status, trial.steps, trial.scores["code"]) == ("passed", 1, 1)
-    assert [claim["status"] for claim in stored(trial.trace_id).claims] == ["computed"]
+    trace = stored(trial.trace_id)
+    assert [claim["status"] for claim in trace.claims] == ["computed"]
+    assert [s.attributes[keys.ISOLATION] for s in trace.spans if s.kind == "execution"] == ["namespaces"]
 
 
 @pytest.mark.parametrize(

@@ -52,8 +52,8 @@ class Arena(AsyncSandbox):
         around = current_span()
         if self.root is None or (around and around.trace_id == self.root.trace_id):
             return await super()._execute(job, language, code)
-        about = {keys.CODE: code, keys.LANGUAGE: language, keys.CELL_ID: job.id}
-        with self.root.child(language, "execution", about) as span:
+        await self._life.start()
+        with self._execution_span(self.root, job, language, code) as span:
             # An agent that is built on `ask` has a trace of its own, which needs the step too.
             with around.as_current() if around else contextlib.nullcontext():
                 run = super()._execute(job, language, code) if around else self._run_in_turn(job)

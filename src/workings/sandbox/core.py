@@ -229,13 +229,16 @@ class AsyncSandbox:
         if self._reopened and parent is self._root:
             self._reopened = False
             await self._record_inputs(await self._life.files())
-        attributes = {keys.CODE: code, keys.LANGUAGE: language, keys.CELL_ID: job.id}
-        attributes |= spans.sandbox_attributes(self.id, self.info, self.limits, self.network)
-        with parent.child(language, "execution", attributes) as span:
+        with self._execution_span(parent, job, language, code) as span:
             self._recording.latest = span
             cell = await self._run_in_turn(job)
             await spans.end_execution(span, cell)
         return cell
+
+    def _execution_span(self, parent: "LiveSpan", job: Job, language: str, code: str) -> "LiveSpan":
+        attributes = {keys.CODE: code, keys.LANGUAGE: language, keys.CELL_ID: job.id}
+        attributes |= spans.sandbox_attributes(self.id, self.info, self.limits, self.network)
+        return parent.child(language, "execution", attributes)
 
     async def _run_in_turn(self, job: Job) -> Cell:
         async with self._one_cell_at_a_time if job.is_python else contextlib.nullcontext():
