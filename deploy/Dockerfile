@@ -2,7 +2,7 @@
 #   docker build -f deploy/Dockerfile -t workings .
 FROM python:3.11-slim-bookworm
 
-# wget is for KubeRay's probes.
+# KubeRay needs wget for its probes, and the links below for a login shell, which resets PATH.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends libseccomp2 libgomp1 fonts-dejavu-core fonts-wqy-microhei wget \
     && rm -rf /var/lib/apt/lists/*
@@ -12,6 +12,7 @@ COPY src /build/src
 RUN python -m venv /opt/workings \
     && /opt/workings/bin/pip install --no-cache-dir --constraint /build/requirements.lock \
         "/build[all,postgres,s3,ray]" "ray[default]" \
+    && ln -s /opt/workings/bin/ray /opt/workings/bin/workings /usr/local/bin/ \
     && rm -rf /build
 
 RUN useradd --create-home --uid 1000 workings && install -d -o workings -m 700 /data
