@@ -12,6 +12,7 @@ from workings.errors import ConfigError, InputError, IsolationError, SandboxErro
 from workings.evals.pacing import Pace
 from workings.evals.records import Trial
 from workings.evals.runner import Halt
+from workings.evals.spreading.absences import excused
 from workings.evals.spreading.shipping import pack
 from workings.evals.spreading.traces import Finished, store_finished
 from workings.evals.spreading.worker import Order
@@ -111,6 +112,7 @@ class Spread:
         self.workers = Workers(address, "workings.evals.spreading.worker:Trials", self._prepare)
         self._load: collections.Counter[Worker] = collections.Counter()
         self._reserved: set[Worker] = set()
+        self._variables: dict[str, set[str]] = {}
         self._keys = itertools.count()
         self._wasted = 0.0
 
@@ -146,7 +148,7 @@ class Spread:
 
     async def _prepare(self, worker: Worker) -> None:
         worker.handler = self._desk
-        await worker.ask("prepare", self._order, worker.name)
+        self._variables[worker.name] = await worker.ask("prepare", self._order, worker.name)
 
     def _places(self, worker: Worker) -> int:
         return 1 if self._is_local else _TRIALS_A_CPU * worker.cpus
@@ -186,7 +188,7 @@ class Spread:
         finally:
             del self._desk.attempts[key]
             worker.tell("forget", key)
-        return trial
+        return excused(trial, worker.name, self._variables[worker.name])
 
     async def _store_runs(self, worker: Worker, runs: list[Finished]) -> None:
         blobs = self._store.blobs

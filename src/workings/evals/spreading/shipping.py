@@ -14,6 +14,8 @@ from typing import Any
 
 from workings.errors import ConfigError
 
+_ENVIRON = "environ"
+
 
 @dataclass
 class Parcel:
@@ -28,6 +30,8 @@ def pack(what: str, value: object) -> Parcel:
     parcel, output = Parcel(), io.BytesIO()
 
     def note_file(item: object) -> str | None:
+        if item is os.environ:  # as from `from os import environ`: it holds the providers' keys
+            return _ENVIRON
         if not (isinstance(item, Path) and os.path.isfile(item)):
             return None
         parcel.files[place := str(item.absolute())] = item.stat().st_size
@@ -55,8 +59,8 @@ def unpack(parcel: Parcel, copies: Mapping[str, Path]) -> Any:
     """`copies` says where each of its files is on this machine."""
 
     class Unpickler(pickle.Unpickler):
-        def persistent_load(self, place: str) -> Path:
-            return copies[place]
+        def persistent_load(self, place: str) -> object:
+            return os.environ if place == _ENVIRON else copies[place]
 
     return Unpickler(io.BytesIO(parcel.pickled)).load()
 

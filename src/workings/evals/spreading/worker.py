@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import os
 import shutil
+import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from workings.evals.trial import Setting, run_trial
 from workings.isolation.cluster.machine import on_this_worker
 from workings.isolation.cluster.peer import CHUNK_BYTES, Peer
 from workings.models import ModelInfo, resolve_model
+from workings.sandbox import AsyncSandbox
 from workings.sandbox.background import background, in_background
 from workings.sandbox.snapshots import private_folder
 from workings.settings import Settings, load_settings
@@ -45,10 +47,12 @@ class Trials:
     def __init__(self, driver: Peer) -> None:
         self._driver = driver
         self._folder = Path(private_folder())
+        self._janitor = _remove_at_death(self._folder)
         self._started: dict[int, int] = {}
         self._handed_over: dict[int, list[str]] = {}
 
-    async def prepare(self, order: Order, name: str) -> None:
+    async def prepare(self, order: Order, name: str) -> set[str]:
+        """Gives the names of this machine's environment variables."""
         settings = on_this_worker(order.settings, load_settings())
         os.chdir(self._folder)  # away from any workings.toml
         _put_in_force(dataclasses.replace(settings, home=self._folder / "home", retention_days=None))
@@ -59,6 +63,10 @@ class Trials:
         self._candidate: Candidate = await self._unpack(order.candidate)
         self._shared: dict[str, Any] = await self._unpack(order.shared)
         await asyncio.to_thread(self._try_out, suite)
+        if not self._candidate.no_code:
+            async with AsyncSandbox(**self._shared["sandbox"]):
+                pass  # one that cannot start refuses this worker, and not the trials that it would be given
+        return set(os.environ)
 
     async def run(self, key: int, task: str, number: int, tags: list[str]) -> tuple[Trial, list[Finished]]:
         candidate = self._candidate
@@ -122,6 +130,16 @@ class Trials:
         if self._candidate.names_a_local_model(self._store.settings):
             model = resolve_model(self._candidate.model, self._store.settings)
             self._candidate = dataclasses.replace(self._candidate, model=model)
+
+
+def _remove_at_death(folder: Path) -> "subprocess.Popen[bytes]":
+    """When the driver is killed, Ray kills this process and its children. So an orphan waits for the pipe's end."""
+    script = 'exec 3<&0; { read _ <&3; rm -rf -- "$0"; } &'
+    janitor = subprocess.Popen(
+        ["/bin/sh", "-c", script, folder], stdin=subprocess.PIPE, cwd="/", start_new_session=True
+    )
+    janitor.wait()
+    return janitor
 
 
 def _is_shipped(function: object) -> bool:

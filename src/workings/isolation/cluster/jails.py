@@ -6,13 +6,15 @@ import dataclasses
 import itertools
 import time
 
-from workings.errors import CapacityError, IsolationError
+from workings.errors import CapacityError, ConfigError, IsolationError
 from workings.isolation.backend import Jail, SandboxInfo, Usage, WorkerLost
 from workings.isolation.cluster.hosting import WINDOW_BYTES
 from workings.isolation.cluster.machine import for_workers
 from workings.isolation.cluster.workers import Worker, Workers
 from workings.isolation.limits import Limits
 from workings.settings import Settings
+
+_SILENT_SECONDS = 60
 
 
 class RemoteJail:
@@ -96,7 +98,8 @@ class _Holding:
 
 class ClusterJails:
     def __init__(self, address: str) -> None:
-        self.workers = Workers(address, "workings.isolation.cluster.hosting:Host", self._prepare, self._lose)
+        service = "workings.isolation.cluster.hosting:Host"
+        self.workers = Workers(address, service, self._prepare, self._lose, _SILENT_SECONDS)
         self._holdings: dict[Worker, _Holding] = {}
         self._numbers = itertools.count()
 
@@ -116,8 +119,9 @@ class ClusterJails:
                     return await self._launch_on(worker, settings, limits)
                 except WorkerLost:
                     pass
-                except IsolationError as error:
-                    unfit[worker] = IsolationError(f"On the worker {worker.name}: {error}", error.causes)
+                except (IsolationError, ConfigError) as error:  # another worker may have what this one lacks
+                    causes = getattr(error, "causes", None)
+                    unfit[worker] = IsolationError(f"On the worker {worker.name}: {error}", causes)
                 except CapacityError as error:
                     shortage = f"every worker is full. On {worker.name}, {str(error).split(': ', 1)[-1]}"
             if self.workers.ready and unfit.keys() >= set(self.workers.ready):
@@ -133,9 +137,11 @@ class ClusterJails:
         jail = jails[number] = RemoteJail(worker, number)
         jail.ended.add_done_callback(lambda _: jails.pop(number, None))
         try:
-            info = await worker.ask("launch", number, for_workers(settings), limits)
+            # The proxy runs here, so the worker needs no allow-list.
+            sent = dataclasses.replace(for_workers(settings), network=())
+            info = await worker.ask("launch", number, sent, limits)
         except BaseException as error:
-            del jails[number]
+            jails.pop(number, None)
             if isinstance(error, asyncio.CancelledError):  # the answer may be on its way
                 jail.begin_to_end()
             raise

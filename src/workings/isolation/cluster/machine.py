@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import re
 from pathlib import Path
+from typing import Any
 
 from workings.isolation.placement import LEVELS
 from workings.settings import Settings
@@ -12,6 +13,7 @@ _CGROUP_FILES = (
     ("/sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"),
     ("/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
 )
+_OF_BACK_ENDS = ("isolation", "container_", "microvm_")
 _KEPT_FREE = 0.1
 """Ray kills its actors when a machine is 95% full."""
 
@@ -22,15 +24,21 @@ def for_workers(settings: Settings) -> Settings:
 
 
 def on_this_worker(sent: Settings, own: Settings) -> Settings:
-    """The sender's settings, but for those that describe the machine. The stricter floor of isolation holds."""
+    """The sender's settings, but for those that describe the machine. Of two limits, the stricter holds."""
+    defaults = vars(Settings())
+    left_open: dict[str, Any] = {
+        name: getattr(own, name)
+        for name, value in vars(sent).items()
+        if name.startswith(_OF_BACK_ENDS) and value == defaults[name]
+    }
+    caps = [each.max_sandboxes for each in (sent, own) if each.max_sandboxes is not None]
     return dataclasses.replace(
         sent,
+        **left_open,
         home=own.home,
         cache=own.cache,
-        max_sandboxes=own.max_sandboxes,
         model_threads=own.model_threads,
-        container_engine=sent.container_engine or own.container_engine,
-        microvm_kernel=sent.microvm_kernel or own.microvm_kernel,
+        max_sandboxes=min(caps, default=None),
         weakest_isolation=max(sent.weakest_isolation, own.weakest_isolation, key=_strength),
     )
 

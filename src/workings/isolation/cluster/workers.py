@@ -10,12 +10,14 @@ from typing import Any
 
 from workings.errors import ConfigError, WorkingsError
 from workings.isolation.backend import WorkerLost
+from workings.isolation.cluster.actor import actor_class
 from workings.isolation.cluster.connection import connect
 from workings.isolation.cluster.peer import Peer
 
 log = logging.getLogger(__name__)
 
 _SURVEY_SECONDS = 1
+_OPEN_SECONDS = 120
 _CLOSE_SECONDS = 10
 _MOST_FAILED_STARTS = 3
 
@@ -32,6 +34,7 @@ class Workers:
     """`service` names a class, as `module:name`, that each actor makes with its end of the conversation.
 
     `prepare` gives a new worker its handler, and makes it ready. If that raises, the worker is not used.
+    One that is silent for `patience` seconds counts as lost, even if Ray still hears from its machine.
     """
 
     def __init__(
@@ -40,8 +43,11 @@ class Workers:
         service: str,
         prepare: Callable[[Worker], Awaitable[None]],
         on_loss: Callable[[Worker], None] = lambda worker: None,
+        patience: float | None = None,
     ) -> None:
         self.ready: list[Worker] = []
+        self._patience = patience
+        self._last_failure = ""
         self._address, self._service, self._prepare, self._on_loss = address, service, prepare, on_loss
         self._nodes: dict[str, asyncio.Task[None]] = {}
         self._failed_starts: dict[str, int] = {}
@@ -52,7 +58,7 @@ class Workers:
     async def start(self) -> None:
         """Returns when every worker is ready. One that cannot be used is an error now, and a warning later."""
         self._ray = await asyncio.to_thread(connect, self._address)
-        self._actor_class = self._ray.remote(_actor_class())
+        self._actor_class = self._ray.remote(actor_class())
         self._loop = asyncio.get_running_loop()
         atexit.register(self._close_at_exit)  # after Ray's own, so that it runs before that
         try:
@@ -62,10 +68,8 @@ class Workers:
             if self._refusals:
                 raise self._refusals[0]
             if not self.ready:
-                raise ConfigError(
-                    f"The Ray cluster at {self._address} has no worker with a CPU that answers. "
-                    "Add one with `ray start --address`."
-                )
+                advice = self._last_failure or "Add one that has a CPU, with `ray start --address`."
+                raise ConfigError(f"The Ray cluster at {self._address} has no worker that answers. {advice}")
         except BaseException:
             await self.close()
             raise
@@ -110,34 +114,44 @@ class Workers:
         carrying: list[asyncio.Task[None]] = []
         try:
             await self._open(key, worker)
-            carrying += [asyncio.create_task(each) for each in (_send(worker), _receive(worker))]
+            carrying += map(asyncio.create_task, (_send(worker), _receive(worker, self._patience)))
             await self._prepare(worker)
             self._failed_starts.pop(key, None)
             self.ready.append(worker)
             self.notify()
             await asyncio.wait(carrying, return_when=asyncio.FIRST_COMPLETED)
             log.warning("The worker %s was lost.", worker.name)
-        except (WorkerLost, self._ray.exceptions.RayError) as error:
+        except self._ray.exceptions.RayTaskError as error:  # it runs, but cannot load the service
+            self._refuse(key, worker, f"{type(error.cause).__name__}: {error.cause}")
+        except (WorkerLost, TimeoutError, self._ray.exceptions.RayError) as error:
+            cause = " ".join(str(error).split())[:400] or f"no answer in {_OPEN_SECONDS} s"
+            self._last_failure = f"The worker {worker.name} does not start: {cause}"
             self._failed_starts[key] = self._failed_starts.get(key, 0) + 1
             if self._failed_starts[key] == _MOST_FAILED_STARTS:
-                log.warning("The worker %s is not used, since it does not start: %s", worker.name, error)
+                log.warning("%s", self._last_failure)
         except Exception as error:
-            self._failed_starts[key] = _MOST_FAILED_STARTS
-            self._refusals.append(ConfigError(f"The worker {worker.name} cannot be used: {error}"))
-            if self._surveying:
-                log.warning("%s", self._refusals.pop())
+            self._refuse(key, worker, str(error))
         finally:
             await self._let_go(worker, carrying)
             del self._nodes[key]
             self.notify()
+
+    def _refuse(self, key: str, worker: Worker, cause: str) -> None:
+        self._failed_starts[key] = _MOST_FAILED_STARTS
+        refusal = ConfigError(f"The worker {worker.name} cannot be used: {cause}")
+        if self._surveying:
+            log.warning("%s", refusal)
+        else:
+            self._refusals.append(refusal)
 
     async def _open(self, key: str, worker: Worker) -> None:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         there = NodeAffinitySchedulingStrategy(key, soft=False)
         worker.actor = self._actor_class.options(num_cpus=0, scheduling_strategy=there).remote()
-        if problem := await worker.actor.open.remote(metadata.version("workings"), self._service):
-            raise ConfigError(problem)
+        async with asyncio.timeout(_OPEN_SECONDS):
+            if problem := await worker.actor.open.remote(metadata.version("workings"), self._service):
+                raise ConfigError(problem)
 
     async def _let_go(self, worker: Worker, carrying: list["asyncio.Task[None]"]) -> None:
         if worker in self.ready:
@@ -152,7 +166,8 @@ class Workers:
                 if answers:
                     async with asyncio.timeout(_CLOSE_SECONDS):
                         await worker.actor.close.remote()
-            worker.actor = None  # Ray ends an actor that nobody can call
+            with contextlib.suppress(Exception):
+                self._ray.kill(worker.actor)  # one that hangs would keep its sandboxes
 
 
 async def _send(worker: Worker) -> None:
@@ -164,50 +179,14 @@ async def _send(worker: Worker) -> None:
     await _lose(worker)
 
 
-async def _receive(worker: Worker) -> None:
+async def _receive(worker: Worker, patience: float | None) -> None:
     with contextlib.suppress(Exception):
         while True:
-            worker.deliver(await worker.actor.outgoing.remote())
+            async with asyncio.timeout(patience):
+                batch = await worker.actor.outgoing.remote()
+            worker.deliver(batch)
     await _lose(worker)
 
 
 async def _lose(worker: Worker) -> None:
     await worker.fail(WorkerLost(f"its worker, {worker.name}, was lost"))
-
-
-def _actor_class() -> type:
-    """Made in a function, so that it is sent whole and can answer where workings is missing or differs."""
-
-    class WorkingsActor:
-        async def open(self, version: str, service: str) -> str | None:
-            import importlib.metadata
-
-            try:
-                own = importlib.metadata.version("workings")
-            except importlib.metadata.PackageNotFoundError:
-                return f"workings is not installed there. Install version {version}."
-            if own != version:
-                return f"it has workings {own}, and this machine has {version}. Install the same on both."
-            module, _, name = service.partition(":")
-            self.peer = importlib.import_module("workings.isolation.cluster.peer").Peer()
-            self.peer.handler = getattr(importlib.import_module(module), name)(self.peer)
-            return None
-
-        async def deliver(self, batch: object) -> None:
-            self.peer.deliver(batch)
-
-        async def outgoing(self) -> object:
-            import asyncio
-
-            # A call that never ended would keep the actor alive after it has been let go.
-            try:
-                async with asyncio.timeout(5):
-                    return await self.peer.outgoing()
-            except TimeoutError:
-                return []
-
-        async def close(self) -> None:
-            await self.peer.fail(EOFError())
-            await self.peer.handler.close()
-
-    return WorkingsActor
