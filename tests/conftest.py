@@ -36,6 +36,7 @@ NEED_SERVERS = (
 ON_BOTH_STORES = (
     "tests/store/test_blobs.py",
     "tests/store/test_database.py",
+    "tests/store/test_first_migration.py",
     "tests/store/test_listing.py",
     "tests/store/test_portable.py",
     "tests/trace/test_deletion.py",
@@ -117,9 +118,8 @@ def migrated_database(postgres, tmp_path_factory):
 
 @pytest.fixture
 def database_url(postgres, migrated_database, monkeypatch):
-    monkeypatch.setattr(
-        "workings.store.postgres.presence.GRACE_SECONDS", 0
-    )  # the server has only just started
+    # The server has only just started, and would give every dead writer time to come back.
+    monkeypatch.setattr("workings.store.postgres.presence.GRACE_SECONDS", 0)
     url = postgres.new_database(f"TEMPLATE {migrated_database}")
     yield url
     postgres.run(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")

@@ -15,8 +15,11 @@ from support.server_programs import free_ports, program, running, wait_for
 
 PASSWORD = "canary pass/9@word"
 _IN_A_URL = "canary%20pass%2F9%40word"
-# Sorts "a" before "B" and ignores punctuation, as most real databases do.
-_LOCALE = ("--locale=C", "--locale-provider=icu", "--icu-locale=en-US-u-ka-shifted")
+# The locale sorts "a" before "B" and ignores punctuation, as that of most real databases does.
+_INIT = (
+    "-D data -U tester -A password --pwfile=password -E UTF8 --no-sync "
+    "--locale=C --locale-provider=icu --icu-locale=en-US-u-ka-shifted"
+)
 _NOT_DURABLE = ("fsync=off", "full_page_writes=off", "autovacuum=off")
 
 
@@ -33,20 +36,8 @@ class Postgres:
             self._user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
         (folder / "password").write_text(PASSWORD)
         (folder / "password").chmod(0o644)
-        words = [
-            "-D",
-            "data",
-            "-U",
-            "tester",
-            "-A",
-            "password",
-            "--pwfile=password",
-            "-E",
-            "UTF8",
-            "--no-sync",
-        ]
         done = subprocess.run(
-            [program("initdb"), *words, *_LOCALE], cwd=folder, capture_output=True, text=True, **self._user
+            [program("initdb"), *_INIT.split()], cwd=folder, capture_output=True, text=True, **self._user
         )
         assert done.returncode == 0, done.stderr
 

@@ -16,7 +16,7 @@ BUCKET = "tests"
 _KEY, _SECRET = "dummy-key", "dummy-secret-for-tests"
 _PORTS = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
 _OPTIONS = (
-    "-dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.volumeSizeLimitMB=64 "
+    "-dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.volumeSizeLimitMB=1024 "
     "-volume.max=100 -volume.preStopSeconds=0 -s3 -s3.config=s3.json -s3.port.iceberg=0"
 )
 
@@ -58,8 +58,10 @@ def s3_server():
         (folder / "s3.json").write_text(json.dumps({"identities": [tester | {"actions": actions}]}))
         words = [program("weed"), "server", *_OPTIONS.split(), *(f"-{n}={port}" for n, port in ports.items())]
         server = S3(ports["s3.port"])
+        # A new server pauses for 15 seconds before it makes a second volume.
+        variables = {"HOME": name, "TMPDIR": name, "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
         try:
-            with running(words, folder, signal.SIGKILL, env={"HOME": name, "TMPDIR": name}) as process:
+            with running(words, folder, signal.SIGKILL, env=variables) as process:
                 wait_for(lambda: server.client.create_bucket(Bucket=BUCKET), Exception, process, folder)
                 first = {"Bucket": BUCKET, "Key": "ready", "Body": b"." * 100_000}
                 wait_for(lambda: server.client.put_object(**first), Exception, process, folder)

@@ -10,10 +10,11 @@ from pathlib import Path
 
 
 def program(name: str) -> str:
-    folders = filter(None, (os.environ.get("TEST_SERVERS"), os.environ.get("PATH")))
+    prefix = os.environ.get("TEST_SERVERS")
+    folders = filter(None, (prefix and f"{prefix}/bin", prefix, os.environ.get("PATH")))
     found = shutil.which(name, path=os.pathsep.join(folders))
     assert found, (
-        f"{name} is neither on PATH nor in the folder that TEST_SERVERS names. "
+        f"{name} is neither on PATH nor in the environment that TEST_SERVERS names. "
         "conda-forge has it, in postgresql or seaweedfs."
     )
     return found

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import urlsplit
 
-from workings.errors import ConfigError
+from workings.errors import ConfigError, StoreError
 from workings.store.blob_folder import BlobFolder
 from workings.store.blobs import BlobBackend, Readable
 from workings.store.database import Database, needing_extra
@@ -28,14 +28,21 @@ def open_backend(database: Database, url: str) -> BlobBackend:
 
 
 def named_backend(url: str, scratch: Path) -> BlobBackend:
-    if url.startswith("s3://"):
-        with needing_extra("s3", "blob_url"):
-            from workings.store.blob_bucket import BlobBucket
-        return BlobBucket(url, scratch)
-    if url.startswith("file:///"):
-        from urllib.request import url2pathname
+    try:
+        if url.startswith("s3://"):
+            with needing_extra("s3", "blob_url"):
+                from workings.store.blob_bucket import BlobBucket
+            bucket = BlobBucket(url, scratch)
+            bucket.check()
+            return bucket
+        if url.startswith("file:///"):
+            from urllib.request import url2pathname
 
-        return BlobFolder(Path(url2pathname(urlsplit(url).path)))
+            folder = Path(url2pathname(urlsplit(url).path))
+            folder.mkdir(mode=0o700, exist_ok=True)  # not its parents: a share may not be mounted
+            return BlobFolder(folder)
+    except OSError as error:
+        raise StoreError(f"Cannot keep files in {url}: {error}") from error
     raise ConfigError("blob_url must look like s3://bucket/prefix or file:///shared/folder.")
 
 

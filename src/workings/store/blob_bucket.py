@@ -22,7 +22,7 @@ PART_BYTES = 16 << 20
 _PARTS_A_SIZE = 1000  # then they double, since an upload has at most 10,000
 _URL = re.compile(r"s3://([\w.-]+)(?:/([^?#]*))?")
 _CONFIG = Config(
-    connect_timeout=10,
+    connect_timeout=5,
     max_pool_connections=32,
     retries={"mode": "standard"},
     # Not every S3 server has the newer checksums.
@@ -39,6 +39,11 @@ class BlobBucket:
         self._bucket = parts[1]
         self._prefix = "".join(f"{name}/" for name in (parts[2] or "").split("/") if name)
         self._scratch = scratch
+
+    def check(self) -> None:
+        """Once a process, so that a wrong setting stops a run before it starts, not at its first large file."""
+        with _client() as s3:
+            _look_once(s3, self._bucket, self._prefix)
 
     def write(self, key: str, content: Readable) -> None:
         where = self._where(key)
@@ -148,6 +153,11 @@ class _Download(io.RawIOBase):
         body, self._body = self._body, None
         if body is not None:
             body.close()
+
+
+@lru_cache(maxsize=8)
+def _look_once(s3: Any, bucket: str, prefix: str) -> None:
+    s3.list_objects_v2(Bucket=bucket, Prefix=prefix, MaxKeys=1)
 
 
 def _refill(part: IO[bytes], content: Readable, size: int) -> int:

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import psycopg
-from sqlalchemy import BindTyping, Connection, Engine, create_engine, exc, text
+from sqlalchemy import BindTyping, Connection, Engine, NullPool, create_engine, exc, text
 
 from workings.errors import LimitError, StoreError
 from workings.store import migrations
@@ -23,6 +23,7 @@ from workings.store.postgres.connector import Connector
 from workings.store.postgres.presence import SessionPresence
 from workings.store.schema import metadata
 
+_DRIVER = "postgresql+psycopg://"
 _POOL = 8  # for reading, and as many for writing
 _OWNER_LOCKS, _MIGRATION_LOCK = 0x776B6F77, 0x776B6D69
 _TAKE_TURN = text(f"SELECT pg_advisory_xact_lock({_OWNER_LOCKS}, :key)")
@@ -108,7 +109,15 @@ class PostgresDatabase(Database):
                 raise StoreError(f"The database {self.place} must have the encoding UTF8, not {encoding}.")
             if migrations.is_current(connection, self.place):
                 return
-        with _connected(self._writers, self._address) as connection:
+        # With the casts that the others lack: a migration that inspects a table needs them.
+        once = create_engine(
+            _DRIVER,
+            creator=self._connector.connect,
+            poolclass=NullPool,
+            isolation_level="READ COMMITTED",
+            use_native_hstore=False,
+        )
+        with _connected(once, self._address) as connection:
             connection.exec_driver_sql("SET LOCAL lock_timeout = 0")  # another's migration may be long
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK}, 0)")
             if not migrations.is_current(connection, self.place):
@@ -139,7 +148,7 @@ def driver_of(connection: Connection) -> psycopg.Connection[tuple[object, ...]]:
 
 def _engine(connector: Connector, isolation: str) -> Engine:
     engine = create_engine(
-        "postgresql+psycopg://",
+        _DRIVER,
         creator=connector.connect,
         isolation_level=isolation,
         pool_size=_POOL,

@@ -22,6 +22,8 @@ class Address:
             if "@" in user or "/" in user:  # libpq would take a piece of the password for a host, and show it
                 raise ValueError
             found = conninfo_to_dict(f"postgresql://{rest}")
+            if str(found.get("port", "")).strip("0123456789,"):  # with no @host, the password is read as one
+                raise ValueError
         except (psycopg.Error, ValueError):  # whose message quotes the URL
             raise ConfigError(
                 f"{_FORM}, with only libpq's options after a ?. Write @ / % in a value as %40 %2F %25."
