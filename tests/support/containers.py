@@ -47,19 +47,30 @@ def private_podman():
 def prepared_containers():
     """Yields the variables that make `isolation="container"` work."""
     with private_podman() as program:
-        placement = Placement(load_settings(container_engine=program, python=sys.executable))
-        runtime = host_runtime(placement)
-        site, wanted = sysconfig.get_path("purelib") + "/", _installed_files("workings[data]", "pyseccomp")
-        paths = [
-            path
-            for path in contents(runtime)
-            if not path.startswith(site) or (_source_of(path) in wanted and "/tests/" not in path)
-        ]
-        container_image.copy_environment(placement, runtime, paths, lambda _: None)
+        copy_data_libraries(program)
         try:
-            yield {"WORKINGS_CONTAINER_ENGINE": program}
+            # Spares would import the data libraries for each test, which takes longer than most tests do.
+            yield {"WORKINGS_CONTAINER_ENGINE": program, "WORKINGS_SPARE_SANDBOXES": "0"}
         finally:
             run_sync(background().backends.close())
+
+
+def copy_data_libraries(program):
+    placement = Placement(load_settings(container_engine=program, python=sys.executable))
+    runtime = host_runtime(placement)
+    container_image.copy_environment(placement, runtime, data_library_paths(runtime), lambda _: None)
+
+
+def data_library_paths(runtime):
+    site, wanted = (
+        sysconfig.get_path("purelib") + "/",
+        _installed_files("workings[data]", "pyseccomp", "requests"),
+    )
+    return [
+        path
+        for path in contents(runtime)
+        if not path.startswith(site) or (_source_of(path) in wanted and "/tests/" not in path)
+    ]
 
 
 def containers_of(program):

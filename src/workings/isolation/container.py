@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import platform
 
-from workings.errors import IsolationError
+from workings.errors import ConfigError, IsolationError
 from workings.isolation import piped
 from workings.isolation.backend import Backend, SandboxInfo
 from workings.isolation.container_engine import Engine, new_name, working_engines
@@ -41,6 +41,7 @@ def _box(engine: Engine, image: Image, limits: Limits) -> piped.Box:
         extra_paths=image.runtime.extra_paths,
         filter=image.filter or (piped.host_filter() if image.machine == platform.machine() else None),
         own_kernel=engine.promises_gvisor,
+        pin=not engine.promises_gvisor,
     )
     return piped.Box(
         command=engine.run_command(name, limits.disk_mb, *rest),
@@ -76,10 +77,17 @@ def _describe(engine: Engine, image: Image, limits: Limits, started: piped.Start
     capped: frozenset[str] = started.capped
     if started.gvisor:
         # It hides the host's control groups, but takes the size of its memory from the one that it is in.
-        capped = engine.controllers if started.memory_kb == _memory_mb(limits) * 1024 else frozenset()
+        capped = engine.controllers if started.memory_kb <= _memory_mb(limits) * 1024 else frozenset()
+    # gVisor only pretends to pin.
+    holds_cpus = "cpu" in capped or (started.filtered and not started.gvisor)
+    if not holds_cpus and limits.cpus < engine.cpus:
+        raise ConfigError(
+            f"{engine.program} with {engine.runtime_name} cannot keep a sandbox to {limits.cpus} processor(s) here. "
+            f"Let it use the cgroup controllers cpu and memory, or set the limit cpus to {engine.cpus}."
+        )
     claims = {
         "syscalls": started.filtered,
-        "cpus": "cpu" in capped,
+        "cpus": holds_cpus,
         "cgroups": {"memory", "pids"} <= capped,
         "own-kernel": started.gvisor,
     }

@@ -25,7 +25,6 @@ from workings.isolation.placement import Placement, host_runtime
 from workings.isolation.runtime import Runtime
 
 RECIPE = Path(__file__).with_name("Containerfile")
-_MOUNT_POINTS = ("/proc", "/sys", "/dev", "/run", layout.DISK)
 _SAY_EVERY = 250 * MB
 
 Say = Callable[[str], None]
@@ -49,25 +48,13 @@ def prepare(placement: Placement, say: Say) -> None:
 
 def copy_environment(placement: Placement, runtime: Runtime, paths: list[str], say: Say) -> None:
     """Makes the image of these files and links of this machine."""
-    for path in paths:
-        if hidden := next((top for top in _MOUNT_POINTS if path.startswith(f"{top}/")), None):
-            raise ConfigError(
-                f"{path} would be hidden: a container has its own {hidden}. Move the environment."
-            )
+    from workings.isolation.contents import sources_of
+
+    sources = sources_of(runtime, paths)
     engine, image = _engine(placement), placement.settings.container_image
     say(f"Copying {len(paths):,} files into {image} with {engine.program}...")
     manifest = {"copied_from": placement.environment.python, "packages": placement.environment.packages}
     texts = layout.ETC_FILES | {layout.INTERPRETER: runtime.executable, layout.MANIFEST: json.dumps(manifest)}
-    moved = [
-        (layout.FONT_CACHE, runtime.font_cache),
-        *((layout.PACKAGES, Path(p)) for p in runtime.extra_paths),
-    ]
-    sources = {path: path for path in paths} | {
-        f"{inside}/{path.relative_to(folder)}": str(path)
-        for inside, folder in moved
-        for path in folder.rglob("*")
-        if not path.is_dir()
-    }
     with tempfile.TemporaryFile() as log:
         command = [engine.program, "import", "--", "-", image]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log) as importing:
@@ -90,7 +77,7 @@ def _fill(archive: tarfile.TarFile, sources: dict[str, str], texts: dict[str, st
     folders = {str(folder) for path in (*sources, *texts) for folder in PurePosixPath(path).parents} - {"/"}
     # An environment that lives in one of these comes first.
     links = {path: target for path, target in layout.LINKS.items() if path not in folders}
-    for folder in sorted(folders | {"/home", *_MOUNT_POINTS, layout.TEMPORARY}):
+    for folder in sorted(folders | {"/home", *layout.MOUNT_POINTS, layout.TEMPORARY}):
         archive.addfile(_entry(folder, type=tarfile.DIRTYPE, mode=0o755))
     for path, target in links.items():
         archive.addfile(_entry(path, type=tarfile.SYMTYPE, linkname=target))

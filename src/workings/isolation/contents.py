@@ -10,6 +10,8 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from workings.errors import ConfigError
+from workings.isolation.launcher import layout
 from workings.isolation.runtime import PREFIX_PARTS, Runtime, resolve
 
 _PROGRAMS = """
@@ -56,6 +58,25 @@ def contents(runtime: Runtime) -> list[str]:
             installed[name] for name in {name for path in binaries for name in _needs(path)} & set(installed)
         ]
     return sorted(found)
+
+
+def sources_of(runtime: Runtime, paths: list[str]) -> dict[str, str]:
+    """For each file of an image, this machine's. The font cache and added packages have places of their own."""
+    for path in paths:
+        if hidden := next((top for top in layout.MOUNT_POINTS if path.startswith(f"{top}/")), None):
+            raise ConfigError(
+                f"{path} would be hidden: a sandbox has its own {hidden}. Move the environment."
+            )
+    moved = [
+        (layout.FONT_CACHE, runtime.font_cache),
+        *((layout.PACKAGES, Path(p)) for p in runtime.extra_paths),
+    ]
+    return {path: path for path in paths} | {
+        f"{inside}/{path.relative_to(folder)}": str(path)
+        for inside, folder in moved
+        for path in folder.rglob("*")
+        if not path.is_dir()
+    }
 
 
 def fingerprint(paths: Iterable[str | Path]) -> str:

@@ -61,6 +61,8 @@ class Plan:
     filter: dict[str, Any] | None = None
     own_kernel: bool = False
     """The kernel's counts, of a user's processes and of its own kills, are then about this box alone."""
+    pin: bool = False
+    """Keep it to as many processors as its limit, if no control group does."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,8 +78,8 @@ class Box:
     force: Callable[[], Awaitable[object]] | None = None
     cleanup: Callable[[], None] = lambda: None
     start_timeout: float = 120
-    wait_for_greeting: bool = False
-    """For a stream that loses what is written before the other end is open."""
+    answer_greeting: Callable[[dict[str, Any]], bytes] | None = None
+    """For a box that has our code already: makes what it is sent instead, from the warden's plan."""
     options: dict[str, Any] = field(default_factory=dict)
 
 
@@ -109,12 +111,12 @@ class PipedJail:
 
     async def start(self, limits: Limits, ahead: bool) -> None:
         box = self._box
-        code = shipment("warden", asdict(box.plan) | {"limits": vars(limits), "ahead": ahead})
+        plan = asdict(box.plan) | {"limits": vars(limits), "ahead": ahead}
         try:
             async with asyncio.timeout(box.start_timeout):
-                self._write(b"" if box.wait_for_greeting else code)
-                if await self._output.read(1) == b"W":
-                    self._write(code if box.wait_for_greeting else b"")
+                self._write(b"" if box.answer_greeting else shipment("warden", plan))
+                if await self._output.read(1) == b"W" and box.answer_greeting:
+                    self._write(box.answer_greeting(plan))
                 kind, content = await self._next_parcel()
             if kind != parcels.STARTED:
                 raise ValueError("not a greeting")
@@ -207,12 +209,12 @@ class PipedJail:
 
 
 class PipedBackend:
-    def __init__(self, make_box: Callable[[Limits], Box]) -> None:
+    def __init__(self, make_box: Callable[[Limits], Box | Awaitable[Box]]) -> None:
         self._make_box = make_box
         self._jails: set[PipedJail] = set()
 
     async def launch(self, limits: Limits, *, ahead: bool) -> Jail:
-        box = self._make_box(limits)
+        box = made if isinstance(made := self._make_box(limits), Box) else await made
         try:
             child = await _spawn(box)
         except BaseException:

@@ -1,6 +1,7 @@
 """The code that the host sends into a container or a virtual machine, so that no image has to hold it."""
 
 import functools
+import hashlib
 import importlib.machinery
 import importlib.util
 import marshal
@@ -22,6 +23,12 @@ def shipment(module: str, plan: dict[str, Any]) -> bytes:
     """Has the bootstrap call `main(plan)` of a module of the launcher."""
     data = marshal.dumps((module, plan, _files()), _ANY_PYTHON)
     return len(data).to_bytes(4, "big") + data
+
+
+@functools.cache
+def sources_digest() -> str:
+    sources = sorted((name, content) for name, content in _files().items() if name.endswith(".py"))
+    return hashlib.sha256(marshal.dumps(sources, _ANY_PYTHON)).hexdigest()
 
 
 @functools.cache

@@ -6,6 +6,7 @@ USER, SUPERVISOR, WARDEN = 60900, 60901, 60902
 DISK = "/mnt"
 """One file system behind all of the writable folders, so that one cap covers them."""
 WORKDIR, TEMPORARY, SHARED_MEMORY = f"{DISK}/data", f"{DISK}/tmp", f"{DISK}/shm"
+MOUNT_POINTS = ("/proc", "/sys", "/dev", "/run", DISK)
 
 OURS = "/opt/workings"
 INTERPRETER, MANIFEST = f"{OURS}/python", f"{OURS}/image.json"
@@ -19,3 +20,6 @@ ETC_FILES = {
     "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
     "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
 }
+
+READY_TO_SAVE, SERIAL_OF_A_COPY = b"S", "sandbox"
+"""What a micro-VM says when it can be saved, and the serial number of its disk once it has been restored."""

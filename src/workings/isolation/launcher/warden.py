@@ -26,7 +26,9 @@ _REST = 4
 
 
 def main(plan: dict[str, Any]) -> None:
-    _move_in(plan)
+    move_in(plan)
+    if plan["pin"] and "cpu" not in gauges.capped():
+        _pin(plan["limits"]["cpus"])
     ours, theirs = socket.socketpair()
     if (supervisor := os.fork()) == 0:
         try:
@@ -49,7 +51,7 @@ def main(plan: dict[str, Any]) -> None:
     os._exit(0)
 
 
-def _move_in(plan: dict[str, Any]) -> None:
+def move_in(plan: dict[str, Any]) -> None:
     for folder in (layout.WORKDIR, layout.TEMPORARY, layout.SHARED_MEMORY):
         os.makedirs(folder, exist_ok=True)
         os.chown(folder, layout.USER, layout.USER)
@@ -62,6 +64,12 @@ def _move_in(plan: dict[str, Any]) -> None:
     os.environ.clear()
     os.environ.update(plan["environment"] | linux.home_variables("/tmp" if is_linked else layout.TEMPORARY))
     os.environ["WORKINGS_WORKDIR"] = os.environ["PWD"] = layout.WORKDIR
+
+
+def _pin(count: int) -> None:
+    """The filter keeps the code from undoing it. By chance, since boxes know nothing of each other."""
+    allowed = sorted(os.sched_getaffinity(0), key=lambda _: os.urandom(4))
+    os.sched_setaffinity(0, allowed[:count])
 
 
 def _supervise(plan: dict[str, Any], channel: socket.socket) -> None:
@@ -78,7 +86,9 @@ def _supervise(plan: dict[str, Any], channel: socket.socket) -> None:
     supervisor, warmup = (
         importlib.import_module(f"workings_guest.{name}") for name in ("supervisor", "warmup")
     )
-    if plan["ahead"]:
+    if plan.get("warm"):  # a saved machine has loaded the libraries, and copied the font cache
+        os.environ.pop("WORKINGS_FONT_CACHE", None)
+    elif plan["ahead"]:
         warmup.warm()
         heap.prepare_to_fork()
     else:
