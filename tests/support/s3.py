@@ -58,14 +58,13 @@ def s3_server():
         (folder / "s3.json").write_text(json.dumps({"identities": [tester | {"actions": actions}]}))
         words = [program("weed"), "server", *_OPTIONS.split(), *(f"-{n}={port}" for n, port in ports.items())]
         server = S3(ports["s3.port"])
-        # A new server pauses for 15 seconds before it makes a second volume.
         variables = {"HOME": name, "TMPDIR": name, "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
         try:
             with running(words, folder, signal.SIGKILL, env=variables) as process:
                 wait_for(lambda: server.client.create_bucket(Bucket=BUCKET), Exception, process, folder)
                 first = {"Bucket": BUCKET, "Key": "ready", "Body": b"." * 100_000}
                 wait_for(lambda: server.client.put_object(**first), Exception, process, folder)
-                yield server
+                yield server  # it holds back further writes for its first 15 seconds, which tests can use
         finally:
             for port in ports.values():
                 for left in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
