@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-
 from support.containers import data_library_paths
+
 from workings import IsolationError, Sandbox
 from workings.isolation import microvm_image
 from workings.isolation.microvm_kernel import find_kernel
@@ -55,4 +55,5 @@ def _prepare(placement):
     except IsolationError:
         runtime = host_runtime(placement)
         microvm_image.build_image(placement, runtime, data_library_paths(runtime), lambda _: None)
-    Sandbox(isolation="microvm").start().close()
+    with Sandbox(isolation="microvm"):  # boots and saves the machine
+        pass

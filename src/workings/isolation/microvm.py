@@ -30,7 +30,7 @@ def create(placement: Placement) -> Backend:
     check_setting(setting := placement.settings.microvm_accelerator)
     check_host()
     image = open_image(placement)
-    return piped.PipedBackend(_Boxes(image, choose_accelerator(setting, image)).make)
+    return piped.PipedBackend(_Boxes(image, choose_accelerator(setting, image.files, image.states)).make)
 
 
 class _Boxes:

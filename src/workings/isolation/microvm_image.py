@@ -17,6 +17,7 @@ from workings.errors import IsolationError
 from workings.isolation.contents import contents, fingerprint
 from workings.isolation.microvm_disk import build_disk
 from workings.isolation.microvm_kernel import INIT, Kernel, find_kernel, initramfs
+from workings.isolation.microvm_kvm import check_setting, kvm_fault
 from workings.isolation.microvm_qemu import BootFiles, check_host, find_program, passable
 from workings.isolation.placement import Placement, host_runtime
 from workings.isolation.runtime import Runtime
@@ -37,19 +38,32 @@ class Image:
 
 
 def prepare(placement: Placement, say: Say) -> None:
-    """Does nothing to an image that is up to date."""
+    """Keeps an image that is up to date and undamaged. Saved machines are always made anew."""
+    check_setting(accelerator := placement.settings.microvm_accelerator)
     try:
         check_host()
         say(f"Looking at {placement.environment.python}...")
-        with contextlib.suppress(IsolationError):
-            image = open_image(placement)
-            shutil.rmtree(image.states, ignore_errors=True)
+        if _is_sound(placement):
             say("The image is up to date.")
-            return
-        runtime = host_runtime(placement)
-        build_image(placement, runtime, contents(runtime), say)
+        else:
+            runtime = host_runtime(placement)
+            build_image(placement, runtime, contents(runtime), say)
+        image = open_image(placement)
+        shutil.rmtree(image.states, ignore_errors=True)
     except (IsolationError, OSError) as error:
         raise IsolationError(f"No micro-VM can be prepared: {error}.") from None
+    if accelerator == "auto":
+        say("Trying KVM...")
+        if fault := kvm_fault(image.files, image.states):
+            say(f"Machines will be emulated, which is slower and less safe than KVM: {fault}.")
+    say("The first machine boots and is saved, which can take a minute. Later ones are copies of it.")
+
+
+def _is_sound(placement: Placement) -> bool:
+    try:
+        return open_image(placement).digest == _digest_of_files(_folder(placement))
+    except IsolationError:
+        return False
 
 
 def build_image(placement: Placement, runtime: Runtime, paths: list[str], say: Say) -> None:
@@ -64,12 +78,9 @@ def build_image(placement: Placement, runtime: Runtime, paths: list[str], say: S
         (new / "initramfs").write_bytes(first_files)
         build_disk(new / "disk", runtime, paths, say)
         say("Taking its digest...")
-        digest = hashlib.sha256()
+        (new / _MANIFEST).write_text(json.dumps(manifest | {"digest": _digest_of_files(new)}))
         for name in BootFiles._fields:
             (new / name).chmod(0o444)  # for QEMU's user; the folder keeps others out
-            with (new / name).open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        (new / _MANIFEST).write_text(json.dumps(manifest | {"digest": f"sha256:{digest.hexdigest()}"}))
         with filelock.FileLock(folder / "files.lock"):
             (folder / _MANIFEST).unlink(missing_ok=True)
             shutil.rmtree(folder / "states", ignore_errors=True)
@@ -138,6 +149,14 @@ def _folder(placement: Placement) -> Path:
     # `python` and `python3` of one environment are the same thing.
     interpreter = [os.path.dirname(environment.python), os.path.realpath(environment.python)]
     return placement.settings.cache / "microvm" / _digest([interpreter, environment.packages])
+
+
+def _digest_of_files(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for name in BootFiles._fields:
+        with (folder / name).open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return f"sha256:{digest.hexdigest()}"
 
 
 def _digest(facts: object) -> str:

@@ -9,12 +9,14 @@ import platform
 import shutil
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from workings.errors import IsolationError
 
 KVM, EMULATION = "kvm", "emulation"
 KVM_DEVICE = "/dev/kvm"
+BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _PACKAGES = {
     "qemu-system-x86_64": "qemu-system-x86",
     "setpriv": "util-linux",
@@ -24,6 +26,8 @@ _PACKAGES = {
 _NOBODY = 65534
 _CONSOLE = 9
 """QEMU takes no standard stream by number, so the shell copies one to this descriptor."""
+_START = f'echo 1000 >/proc/self/oom_score_adj; exec "$@" {_CONSOLE}>&2'
+"""If the host runs out of memory, its kernel takes a machine before any of its own programs."""
 _SECCOMP = "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"
 _READ_COUNTER = bytes.fromhex("0f31 48c1e220 4809d0 c3")  # rdtsc; shl rdx, 32; or rax, rdx; ret
 
@@ -64,7 +68,7 @@ class Machine:
             "-serial": "chardev:console",
         }
         return [
-            *("/bin/sh", "-c", f'exec "$@" {_CONSOLE}>&2', "sh"),
+            *("/bin/sh", "-c", _START, "sh"),
             *(find_program("setpriv"), "--no-new-privs", "--pdeathsig=KILL", *self._user()),
             *(find_program("qemu-system-x86_64"), "-nodefaults", "-no-user-config", "-no-reboot", *processor),
             *(word for option in options.items() for word in option),

@@ -22,14 +22,13 @@ import filelock
 from workings.errors import IsolationError
 from workings.isolation.launcher import layout
 from workings.isolation.microvm_image import Image
-from workings.isolation.microvm_qemu import KVM, Machine, find_program, passable, process_options
+from workings.isolation.microvm_qemu import BOOT_ID, KVM, Machine, find_program, passable, process_options
 from workings.isolation.piped import last_lines
 from workings.isolation.shipment import shipment, sources_digest
 
 _STATES_KEPT = 4
 _PATIENCE = 900
 """Seconds. An emulated machine on a busy host takes minutes."""
-BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
 def open_state(image: Image, machine: Machine, environment: dict[str, str]) -> IO[bytes]:
@@ -106,14 +105,15 @@ class _Monitor:
 @contextlib.contextmanager
 def _booted(image: Image, machine: Machine) -> Iterator[tuple[subprocess.Popen[bytes], _Monitor]]:
     ours, theirs = socket.socketpair()
-    with ours, ours.makefile("rb") as answers, tempfile.TemporaryFile() as log:
-        with socket.socket(fileno=passable(theirs.detach())) as control:
+    with ours, ours.makefile("rb") as answers, tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "console")
+        with socket.socket(fileno=passable(theirs.detach())) as control, log.open("ab") as console:
             monitor = ("-chardev", f"socket,id=monitor,fd={control.fileno()}", "-mon", "monitor,mode=control")
             qemu = subprocess.Popen(
                 machine.command(image.files, *monitor),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=log,
+                stderr=console,
                 **process_options(*image.files, control.fileno()),
             )
         (deadline := threading.Timer(_PATIENCE, qemu.kill)).start()
@@ -122,10 +122,9 @@ def _booted(image: Image, machine: Machine) -> Iterator[tuple[subprocess.Popen[b
         except (EOFError, ConnectionError):
             qemu.kill()
             qemu.wait()
-            log.seek(0)
             what = f"did not boot in {_PATIENCE} s" if deadline.finished.is_set() else "ended as it booted"
             raise IsolationError(
-                f"the machine {what}: {last_lines(log.read()) or 'no reason was given'}"
+                f"the machine {what}: {last_lines(log.read_bytes()) or 'no reason was given'}"
             ) from None
         finally:
             deadline.cancel()
