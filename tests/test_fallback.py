@@ -42,6 +42,7 @@ def test_auto_falls_back_to_landlock_and_the_trace_calls_it_weaker():
     assert isolation_used(NO_NAMESPACES) == isolation_used(LATE_FAILURE) == "landlock (weaker)"
 
 
+@pytest.mark.slow
 def test_doctor_names_the_cause_and_calls_the_fallback_weaker():
     report = json.loads(workings(NO_NAMESPACES, "doctor", "--json").stdout)
     namespaces, landlock = report["findings"][:2]

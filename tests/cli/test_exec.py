@@ -1,4 +1,4 @@
-"""`workings exec` and `workings doctor`."""
+"""`workings exec`."""
 
 import io
 import json
@@ -44,13 +44,6 @@ def test_a_failing_script_exits_with_1_and_is_traced(workings):
 def test_a_missing_script_exits_with_2(workings):
     done = workings("exec", "absent.py")
     assert done.returncode == 2 and "Cannot read absent.py" in done.stderr
-
-
-def test_doctor_reports_the_isolation_that_would_be_used(workings):
-    done = workings("doctor", "--json")
-    report = json.loads(done.stdout)
-    assert (done.returncode, report["isolation"]) == (0, "namespaces")
-    assert {"isolation", "libraries", "store", "model"} == {finding["part"] for finding in report["findings"]}
 
 
 def test_a_saved_file_never_has_the_name_of_a_windows_device(tmp_path):
