@@ -24,7 +24,7 @@ spec:
             resources: { limits: { cpu: "1", memory: 4Gi } }
   workerGroupSpecs:
     - groupName: sandboxes
-      replicas: 2
+      replicas: 2 # set by hand: sandboxes ask Ray for no CPU, so its autoscaler sees no demand
       minReplicas: 2
       maxReplicas: 50
       rayStartParams: { object-store-memory: "268435456" } # the default would take 30% of the memory
@@ -95,3 +95,8 @@ spec:
   ingress:
     - from: [{ podSelector: { matchLabels: { app: workings } } }]
     - ports: [{ port: 8000 }]
+  # Ray asks the clouds' metadata service where it is, even with its usage statistics off.
+  egress:
+    - to:
+        - namespaceSelector: {}
+        - ipBlock: { cidr: 0.0.0.0/0, except: [169.254.0.0/16] }
