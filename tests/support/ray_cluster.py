@@ -9,16 +9,45 @@ import json
 import os
 import secrets
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+import psutil
+
 ADDRESS = "127.0.0.2:6379"
 _BIN = Path(sys.executable).parent
 _USER = [] if os.geteuid() == 0 else ["--user", "--map-current-user", "--keep-caps"]
 _AS_MACHINE = ["unshare", "--pid", "--uts", "--mount-proc", "--kill-child"]
+_FORWARDER = """
+import asyncio, contextlib, socket, sys
+
+async def copy(reader, writer):
+    with contextlib.suppress(OSError), contextlib.closing(writer):
+        while data := await reader.read(1 << 16):
+            writer.write(data)
+
+async def forward(reader, writer):
+    inner_reader, inner_writer = await asyncio.open_connection("127.0.0.1", int(sys.argv[2]))
+    await asyncio.gather(copy(reader, inner_writer), copy(inner_reader, writer))
+
+async def main():
+    await (await asyncio.start_server(forward, sock=socket.socket(fileno=int(sys.argv[1])))).serve_forever()
+
+asyncio.run(main())
+"""
+
+
+def wait_until(condition, explain=lambda: "", seconds=120):
+    """Gives the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, explain()
+        time.sleep(0.1)
+    return value
 
 
 class Cluster:
@@ -28,6 +57,7 @@ class Cluster:
         self.driver.mkdir()
         self.workers = {}
         self._nodes = 0
+        self._is_sealed = False
         self._started = []
         self.environment = {
             "PATH": f"{_BIN}:/usr/sbin:/usr/bin:/sbin:/bin",
@@ -36,11 +66,12 @@ class Cluster:
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
+            "RAY_health_check_period_ms": "500",  # a killed node is written off in 3 s, not 15
         }
 
     def start(self, *command, env=None, **options):
-        entering = ["nsenter", f"--target={self._holder.pid}", "--net"]
-        entering += ["--user", "--preserve-credentials"] if _USER else []
+        assert self._is_sealed and self._holder.poll() is None, "The namespace has not been checked."
+        entering = _entering(self._holder, "--net")
         given = {name: value for name, value in (self.environment | (env or {})).items() if value is not None}
         options = {"cwd": self.driver, "text": True, "stdin": subprocess.DEVNULL} | options
         self._started.append(subprocess.Popen([*entering, *map(str, command)], env=given, **options))
@@ -52,15 +83,26 @@ class Cluster:
         return subprocess.CompletedProcess(command, process.returncode, out, err)
 
     def assert_no_way_out(self):
+        """Nothing starts until this has passed."""
+
+        def ip(*words):
+            command = [*_entering(self._holder, "--net"), "ip", "-j", *words]
+            return json.loads(subprocess.check_output(command, env=self.environment) or "[]")
+
         assert os.readlink(f"/proc/{self._holder.pid}/ns/net") != os.readlink("/proc/self/ns/net")
-        assert [
-            link["ifname"]
-            for link in json.loads(self.run("ip", "-j", "link").stdout)
-            if "UP" in link["flags"]
-        ] == ["lo"]
+        assert [link["ifname"] for link in ip("link") if "UP" in link["flags"]] == ["lo"]
         for family in ("-4", "-6"):
-            routes = json.loads(self.run("ip", "-j", family, "route", "show", "table", "all").stdout or "[]")
+            routes = ip(family, "route", "show", "table", "all")
             assert all(route["dev"] == "lo" and route["dst"] != "default" for route in routes), routes
+        self._is_sealed = True
+
+    def forward(self, port):
+        """A loopback port out here that leads to that port in there. Nothing can connect the other way."""
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            self.start(
+                sys.executable, "-c", _FORWARDER, listener.fileno(), port, pass_fds=[listener.fileno()]
+            )
+            return listener.getsockname()[1]
 
     def start_head(self):
         self._start_node(
@@ -87,6 +129,39 @@ class Cluster:
         """The node's temporary folder."""
         return self.folder / name
 
+    def leftovers(self):
+        """The files on the workers, and their processes that are ours and not Ray's."""
+        found = [str(path) for name in self.workers for path in self.scratch_of(name).iterdir()]
+        for worker in self.workers.values():
+            for process in psutil.Process(worker.pid).children(recursive=True):
+                with contextlib.suppress(psutil.Error):
+                    line = " ".join(process.cmdline())
+                    if any(mark in line for mark in ("WorkingsActor", "isolation/launcher", "workings-snap")):
+                        found.append(line)
+        return found
+
+    @contextlib.contextmanager
+    def memory_of(self, name, total_mb):
+        """Lays a file over the worker's /proc/meminfo, as lxcfs does. Gives a function to set the MB free."""
+        real = Path("/proc/meminfo").read_text().splitlines()
+        (table := self.folder / f"{name}.meminfo").touch()
+
+        def set_free(free_mb):
+            sizes = {"MemTotal": total_mb, "MemFree": free_mb, "MemAvailable": free_mb}
+            lines = [f"{key}: {mb << 10:12} kB" for key, mb in sizes.items()]
+            lines += [line for line in real if line.partition(":")[0] not in sizes]
+            with table.open("r+") as file:  # in place and at one length, so that it is never seen empty
+                file.write("\n".join(lines) + "\n")
+
+        set_free(total_mb // 2)
+        node = self.workers[name]
+        inside = _entering(node, "--mount", f"--pid=/proc/{node.pid}/ns/pid_for_children")
+        subprocess.run([*inside, "mount", "--bind", table, "/proc/meminfo"], check=True)
+        try:
+            yield set_free
+        finally:
+            subprocess.run([*inside, "umount", "--lazy", "/proc/meminfo"], check=True)
+
     def _start_node(self, name, *flags, env=None):
         number, self._nodes = self._nodes, self._nodes + 1
         (scratch := self.scratch_of(name)).mkdir()
@@ -102,23 +177,36 @@ class Cluster:
         ]
         # The nodes share one tree of control groups, which are named by process id.
         script = f"echo {5000 * number + 300} > /proc/sys/kernel/ns_last_pid; "
-        script += 'hostname "$1" && mount -t tmpfs none "$2" && shift 2 && exec "$@"'
+        # The shell stays, as the first process, to reap orphans.
+        script += 'hostname "$1" && mount -t tmpfs none "$2" && shift 2 && "$@"; exit'
         own = {"TMPDIR": str(scratch), "WORKINGS_HOME": str(scratch / "home"), "PYTHONUNBUFFERED": "1"}
         with open(log := self.folder / f"{name}.log", "w") as output:
             node = self.start(
                 *_AS_MACHINE, "sh", "-c", script, "sh", name, self.driver, *ray,
                 env=own | (env or {}), cwd=scratch, stdout=output, stderr=subprocess.STDOUT,
             )  # fmt: skip
-        deadline = time.monotonic() + 120
-        while "Ray runtime started" not in log.read_text():
-            assert node.poll() is None and time.monotonic() < deadline, log.read_text()
-            time.sleep(0.1)
+        wait_until(lambda: node.poll() is not None or "Ray runtime started" in log.read_text(), log.read_text)
+        assert node.poll() is None, log.read_text()
         return node
 
     def stop(self):
+        live = (psutil.Process(process.pid) for process in self._started if process.poll() is None)
+        inner = [child for process in live for child in process.children()]
         for process in reversed(self._started):
             process.kill()
             process.wait()
+        wait_until(lambda: not any(map(_runs, inner)))
+
+
+def _runs(process):
+    with contextlib.suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def _entering(process, *namespaces):
+    user = ["--user", "--preserve-credentials"] if _USER else []
+    return ["nsenter", f"--target={process.pid}", *user, *namespaces]
 
 
 @contextlib.contextmanager
@@ -127,14 +215,8 @@ def ray_cluster(workers=2):
         assert shutil.which(program, path="/usr/sbin:/usr/bin:/sbin:/bin"), (
             f"Install {program} (util-linux, iproute2)."
         )
-    holding = [
-        "unshare",
-        *_USER,
-        "--net",
-        "sh",
-        "-c",
-        "PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && echo up && exec cat",
-    ]
+    script = "PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && echo up && exec cat"
+    holding = ["unshare", *_USER, "--net", "sh", "-c", script]
     with (
         # Not pytest's folder: the paths of Ray's sockets must be short.
         tempfile.TemporaryDirectory(prefix="wr", dir="/tmp", ignore_cleanup_errors=True) as folder,
