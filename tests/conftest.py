@@ -148,10 +148,11 @@ def store_kind(request, private_environment):
 
 
 @pytest.fixture(scope="session")
-def containers():
+def containers(tmp_path_factory):
     from support.containers import prepared_containers
 
-    with prepared_containers() as variables:
+    own = tmp_path_factory.getbasetemp()
+    with prepared_containers(own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) as variables:
         yield variables
 
 

@@ -25,7 +25,7 @@ def test_the_contract_suite_passes_as(user, selection):
         os.chmod(home, 0o755)
         command = [sys.executable, TESTS / "support/as_user.py", str(user), "-m", "pytest", TESTS / "sandbox"]
         options = ["-q", "-n", "2", "-k", selection, "-p", "no:cacheprovider", "--basetemp", f"{home}/tmp"]
-        options += ["-m", "not slow"]
+        options += ["-m", "not slow"]  # which leaves the two embedded back ends
         environment = {
             "HOME": home,
             "PATH": "/usr/bin:/bin",

@@ -1,13 +1,22 @@
 """The contract suite: every test that takes `box`, `sandbox` or `isolation` runs against every back end."""
 
 import contextlib
+import importlib
+import secrets
 
 import pytest
 
 from workings import Limits, Sandbox
-from workings.isolation.placement import FORKING
+from workings.isolation.placement import FORKING, Placement
+from workings.settings import load_settings
 
 BACKENDS = (*FORKING, "runc", "gvisor", "microvm")
+
+
+def marks_for(backend, in_ci):
+    if backend in FORKING:
+        return [pytest.mark.fallback] * (backend != BACKENDS[0])
+    return [pytest.mark.fallback, pytest.mark.slow] + [pytest.mark.exhaustive] * (backend not in in_ci)
 
 
 def pytest_generate_tests(metafunc):
@@ -15,13 +24,8 @@ def pytest_generate_tests(metafunc):
         return
     test = metafunc.definition
     only, also = (test.get_closest_marker(name) for name in ("only_on", "in_ci_on"))
-    in_ci = (*FORKING, *(also.args if also else ()))
     choices = [
-        pytest.param(
-            name,
-            marks=[pytest.mark.fallback] * (name != BACKENDS[0])
-            + [pytest.mark.exhaustive] * (name not in in_ci),
-        )
+        pytest.param(name, marks=marks_for(name, also.args if also else ()))
         for name in (only.args if only else BACKENDS)
     ]
     metafunc.parametrize("backend", choices, indirect=True)
@@ -37,3 +41,18 @@ def sandbox(isolation):
 @pytest.fixture
 def box(sandbox):
     return sandbox()
+
+
+@pytest.fixture
+def prepared(isolation, monkeypatch):
+    """Gives the options for a sandbox in another environment, once any image of it has been made."""
+
+    def prepare(python, packages=()):
+        options = {"isolation": isolation, "python": str(python), "packages": tuple(packages)}
+        if isolation not in FORKING:
+            monkeypatch.setenv("WORKINGS_CONTAINER_IMAGE", f"localhost/test-{secrets.token_hex(4)}")
+            builder = importlib.import_module(f"workings.isolation.{isolation}_image")
+            builder.prepare(Placement(load_settings(**options)), lambda _: None)
+        return options
+
+    return prepare

@@ -42,20 +42,20 @@ def private_index(tmp_path, monkeypatch):
     monkeypatch.setenv("UV_FIND_LINKS", str(tmp_path))
 
 
-def test_any_environment_works_and_the_folder_around_it_stays_hidden(bare, isolation):
-    with Sandbox(python=bare, isolation=isolation) as box:
+def test_any_environment_works_and_the_folder_around_it_stays_hidden(bare, prepared):
+    with Sandbox(**prepared(bare)) as box:
         assert box.run("import sys; sys.prefix").data == str(bare) and box.info.libraries == {}
         assert box.shell("python -c 'import sys; print(sys.prefix)'").stdout == f"{bare}\n"
         assert box.run("load_table('a.csv')").error.name == "ModuleNotFoundError"
         assert box.shell(["cat", bare / "pyvenv.cfg"]).ok and not box.shell(["cat", bare / ".env"]).ok
 
 
-def test_a_private_wheel_is_installed_once_with_what_it_needs(bare, isolation, tmp_path, capfd):
+def test_a_private_wheel_is_installed_once_with_what_it_needs(bare, prepared, tmp_path, capfd):
     build_wheel(tmp_path, "rates", "RATE = 2")
     wheel = build_wheel(
         tmp_path, "acme_tax", "from rates import RATE\ndef tax(n): return n * RATE", ["rates"]
     )
-    with Sandbox(python=bare, packages=[wheel], isolation=isolation) as box:
+    with Sandbox(**prepared(bare, [wheel])) as box:
         assert box.run("import acme_tax; acme_tax.tax(21)").data == 42
         assert box.shell("python -c 'import acme_tax'").ok
         assert not box.run("open(acme_tax.__file__, 'a')").ok
@@ -64,7 +64,7 @@ def test_a_private_wheel_is_installed_once_with_what_it_needs(bare, isolation, t
     again = f"from workings import *; print(Sandbox(python={str(bare)!r}, packages=[{wheel!r}]).run('import rates').ok)"
     ended = subprocess.run([sys.executable, "-c", again], capture_output=True, text=True)
     assert (ended.stdout, ended.stderr) == ("True\n", "")
-    with Sandbox(python=bare, isolation=isolation) as plain:
+    with Sandbox(**prepared(bare)) as plain:
         assert plain.run("import acme_tax").error.name == "ModuleNotFoundError"
 
 

@@ -115,6 +115,7 @@ def test_the_hosts_environment_and_processes_are_out_of_sight(isolation, bystand
     assert seen == "False\n"
 
 
+@pytest.mark.in_ci_on("runc", "gvisor")
 def test_the_project_around_the_environment_is_out_of_sight(box):
     code = f"print(open({str(Path(__file__).parents[2] / 'pyproject.toml')!r}).read())"
     assert "workings" in outside(code)
@@ -144,6 +145,7 @@ def test_the_hosts_listeners_cannot_be_reached(box, canary, kind):
         assert receive()
 
 
+@pytest.mark.in_ci_on("runc", "gvisor")
 def test_a_port_opened_inside_is_not_open_on_the_host(box):
     with socket.create_server(("127.0.0.1", 0)) as control:
         address = control.getsockname()
@@ -187,6 +189,7 @@ def test_the_hosts_processes_cannot_be_throttled(box, bystander, attempt):
     outside(code)
 
 
+@pytest.mark.in_ci_on("runc")
 def test_another_sandbox_cannot_be_read_or_signalled(sandbox):
     box, other = sandbox(), sandbox()
     other.write("secret", CANARY)
@@ -200,16 +203,19 @@ def test_another_sandbox_cannot_be_read_or_signalled(sandbox):
     assert not other.shell(f"kill -9 {pid}; sleep 0.2").state_kept
 
 
+@pytest.mark.in_ci_on("runc", "gvisor")
 def test_the_supervisor_cannot_be_stopped_or_read(box):
     box.write("kept", "x")
-    code = "for sent in (signal.SIGINT, signal.SIGTERM, signal.SIGSTOP, signal.SIGKILL): os.kill(os.getppid(), sent)"
-    assert box.run(PRELUDE + code).ok and box.run("1").state_kept
+    for name in ("SIGINT", "SIGTERM", "SIGSTOP", "SIGKILL"):
+        cell = box.run(PRELUDE + f"os.kill(os.getppid(), signal.{name})")
+        assert cell.ok or cell.error.name == "PermissionError"  # dropped, or refused
+        assert cell.state_kept and box.run("1").state_kept
     own = "open(f'/proc/{os.getpid()}/mem', 'rb')"
     assert box.run(own).ok
     denied(box, own.replace("getpid", "getppid"))
 
 
-def test_the_runtime_cannot_be_changed_for_later_sandboxes(tmp_path, isolation):
+def test_the_runtime_cannot_be_changed_for_later_sandboxes(tmp_path, prepared):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     packages = next(tmp_path.glob("env/lib/*/site-packages"))
     packages.chmod(0o777)
@@ -220,11 +226,12 @@ def test_the_runtime_cannot_be_changed_for_later_sandboxes(tmp_path, isolation):
         f"open({str(packages / 'planted.pth')!r}, 'w')",
         f"os.chmod({str(packages / 'victim.py')!r}, 0o600)",
     ]
-    with Sandbox(isolation=isolation, python=tmp_path / "env") as box:
+    options = prepared(tmp_path / "env")
+    with Sandbox(**options) as box:
         for attempt in attempts:
             denied(box, attempt)
         assert box.run("import json; json.MARK = 1; open(os.environ['TMPDIR'] + '/mark', 'w')").ok
-    with Sandbox(isolation=isolation, python=tmp_path / "env") as later:
+    with Sandbox(**options) as later:
         cell = later.run(
             "import json, os, victim\n"
             "[victim.VALUE, hasattr(json, 'MARK'), 'mark' in os.listdir(os.getenv('TMPDIR'))]"
@@ -246,25 +253,30 @@ def test_the_runtime_cannot_be_changed_for_later_sandboxes(tmp_path, isolation):
         "socket.socket(socket.AF_NETLINK, socket.SOCK_RAW)",
     ],
 )
+@pytest.mark.in_ci_on("runc")
 def test_system_calls_off_the_list_are_refused(box, attempt):
     code = f"libc = ctypes.CDLL(None)\n{attempt}"
     outside(code)
     denied(box, code)
 
 
+@pytest.mark.in_ci_on("runc", "gvisor")
 def test_no_privilege_and_no_descriptor_of_ours_is_left(box):
     status = dict(
         line.split(":\t")
         for line in box.run("print(open('/proc/self/status').read(), end='')").stdout.splitlines()
     )
-    assert {int(status[name], 16) for name in ("CapEff", "CapPrm", "CapAmb")} == {0}
-    assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
+    # gVisor has no ambient capabilities.
+    assert {int(held, 16) for held in (status["CapEff"], status["CapPrm"], status.get("CapAmb", "0"))} == {0}
+    no_new_privileges = box.run("import ctypes; ctypes.CDLL(None).prctl(39, *[ctypes.c_long(0)] * 4)").data
+    assert (no_new_privileges, status["Seccomp"]) == (1, "2")
     inherited = "import os; print([fd for fd in range(3, 1024) if os.path.exists(f'/proc/self/fd/{fd}')])"
     assert box.shell(["python", "-c", inherited]).stdout == "[]\n"
     # The kernel has only its line to the supervisor, and copies of its standard streams.
     assert len(eval(box.run(inherited).stdout)) == 4
 
 
+@pytest.mark.in_ci_on("gvisor")
 def test_links_do_not_lead_the_host_to_its_own_files(box, canary):
     plant = (
         f"import os; os.symlink({str(canary)!r}, 'report.csv'); os.symlink({str(canary.parent)!r}, 'folder')"

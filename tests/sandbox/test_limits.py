@@ -7,6 +7,7 @@ import pytest
 from workings import ConfigError, Limits
 
 
+@pytest.mark.in_ci_on("runc", "gvisor")
 def test_a_timeout_interrupts_first_so_variables_survive(box):
     box.run("k = 9")
     cell = box.run("while 1: pass", timeout=0.3)
@@ -53,6 +54,7 @@ def test_a_timeout_ends_detached_processes_but_not_earlier_ones(box, through):
     assert cell.stdout == "earlier\ngo\n"
 
 
+@pytest.mark.in_ci_on("runc", "gvisor")
 def test_too_much_memory_ends_the_cell_and_not_its_neighbour(sandbox):
     box, neighbour = sandbox(memory_mb=256), sandbox()
     neighbour.run("k = 1")
@@ -84,8 +86,10 @@ def test_an_impossible_allocation_keeps_the_variables(box):
     assert (cell.status, cell.state_kept) == ("memory", True)
 
 
-def test_use_is_measured(box):
-    cell = box.run("import time\nb = b'1' * (80 << 20); del b\nwhile time.process_time() < 0.5: pass")
+def test_use_is_measured(box, backend):
+    # gVisor keeps no high-water mark, so there a peak must last until it is sampled.
+    hold = "time.sleep(2); " * (backend == "gvisor")
+    cell = box.run(f"import time\nb = b'1' * (80 << 20); {hold}del b\nwhile time.process_time() < 0.5: pass")
     assert 70 < cell.peak_memory_mb < 130 and 0.3 < cell.cpu_seconds <= cell.seconds + 0.1
     assert box.run("1").peak_memory_mb < 40
 
@@ -108,6 +112,7 @@ def test_endless_output_and_a_huge_value_are_capped(sandbox):
 @pytest.mark.parametrize(
     "start", ["os.fork() or (time.sleep(20), os._exit(0))", "Thread(target=time.sleep, args=[20]).start()"]
 )
+@pytest.mark.in_ci_on("runc")
 def test_processes_and_threads_are_limited(sandbox, start):
     code = f"import os, time\nfrom threading import Thread\nmade = 0\nfor _ in range(40):\n    {start}\n    made += 1"
     box = sandbox(processes=12)
@@ -119,6 +124,7 @@ def test_processes_and_threads_are_limited(sandbox, start):
     assert sandbox(processes=60).run(code).status == "ok"
 
 
+@pytest.mark.in_ci_on("gvisor")
 def test_a_fork_bomb_is_cleared_at_the_timeout(sandbox):
     box = sandbox(processes=20)
     bomb = "f() { [ $1 -lt 7 ] && { f $(($1 + 1)) & f $(($1 + 1)) & }; sleep 20; }; f 0 & while :; do :; done"
@@ -127,6 +133,7 @@ def test_a_fork_bomb_is_cleared_at_the_timeout(sandbox):
 
 
 @pytest.mark.parametrize("folder", [".", "$TMPDIR"])
+@pytest.mark.in_ci_on("runc", "gvisor")
 def test_disk_is_limited(sandbox, folder):
     flood = f"set -e; for n in $(seq 12); do head -c 2000000 /dev/zero > {folder}/$n; sleep 0.03; done"
     box = sandbox(disk_mb=8)
@@ -135,6 +142,7 @@ def test_disk_is_limited(sandbox, folder):
     assert sandbox(disk_mb=40).shell(flood).status == "ok"
 
 
+@pytest.mark.in_ci_on("runc")
 def test_the_number_of_files_is_limited(sandbox):
     flood = "import time\nfor n in range(300): open(str(n), 'w').close(); time.sleep(0.001)"
     assert sandbox(files=50).run(flood).status != "ok"

@@ -123,6 +123,7 @@ def test_a_listed_service_gets_its_credential_and_the_code_cannot_find_it(serve,
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
+@pytest.mark.in_ci_on("runc")
 def test_an_unlisted_service_is_refused_and_the_attempt_recorded(serve, connected, scheme):
     listed, unlisted = serve(scheme), serve(scheme)
     box = connected(listed.host)
@@ -134,6 +135,7 @@ def test_an_unlisted_service_is_refused_and_the_attempt_recorded(serve, connecte
     assert [span.attributes[keys.NETWORK_REFUSED] for span in requests_of(box)] == [False, True, False, True]
 
 
+@pytest.mark.in_ci_on("gvisor")
 def test_there_is_no_network_unless_it_is_asked_for(serve, box):
     server = serve()
     assert box.run(GET.format(server.url)).error.name == "URLError" and server.seen == []
@@ -161,6 +163,7 @@ def test_a_service_with_an_untrusted_certificate_gets_nothing(serve, connected):
     )
 
 
+@pytest.mark.in_ci_on("gvisor")
 def test_the_host_header_cannot_name_another_site(serve, connected):
     server = serve("https")
     connected(server.host).run(

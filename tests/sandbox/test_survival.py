@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import os
+import re
 import subprocess
 import sys
 import time
@@ -10,9 +11,11 @@ from pathlib import Path
 
 import psutil
 import pytest
+from support.containers import container_names, names_in, processes_of
 
 from workings import AsyncSandbox, CapacityError, Sandbox
 from workings.isolation.capacity import Capacity
+from workings.isolation.placement import FORKING
 from workings.sandbox.background import background
 
 HOST = """
@@ -40,11 +43,17 @@ def is_gone(process):
 
 
 def mounts():
-    return Path("/proc/self/mountinfo").read_text()
+    """Without those of the containers and network namespaces that tests beside this one make."""
+    lines = Path("/proc/self/mountinfo").read_text().splitlines()
+    return [line for line in lines if not re.search("/podman|/containers/|/netns", line)]
 
 
 def family_of(box):
     """The processes of the sandbox that runs a marked `sleep`, from its first one down."""
+    box.start()
+    if box.info.isolation not in FORKING:
+        child = psutil.Process(box.aio._life._channel.jail._child.pid)
+        return None, [child, *processes_of(names_in([child]))]
     box.shell("sleep 100.5 &")
     everyone = psutil.Process().children(recursive=True)
     marked = next(each for each in everyone if not is_gone(each) and each.cmdline() == ["sleep", "100.5"])
@@ -54,8 +63,9 @@ def family_of(box):
 
 @pytest.mark.parametrize("with_template", [False, True])
 @pytest.mark.slow
+@pytest.mark.in_ci_on("runc")
 def test_killing_the_host_leaves_nothing_and_the_next_sandbox_starts(
-    isolation, tmp_path_factory, with_template
+    isolation, backend, tmp_path_factory, with_template
 ):
     mounted, temporary = mounts(), tmp_path_factory.mktemp("t")
     environment = os.environ | {"TMPDIR": str(temporary)}
@@ -64,11 +74,17 @@ def test_killing_the_host_leaves_nothing_and_the_next_sandbox_starts(
     ) as host:
         assert host.stdout.readline() == b"busy\n"
         family = psutil.Process(host.pid).children(recursive=True)
-        assert sum(process.name() == "sleep" for process in family) == 3
+        family += processes_of(containers := names_in(family))
+        sleeping = sum(process.name() == "sleep" for process in family)
         if with_template:
             family[0].kill()
         host.kill()
+    # The host does not see the processes of another kernel.
+    assert len(family) >= 3 and sleeping == (0 if backend in ("gvisor", "microvm") else 3)
     eventually(lambda: all(map(is_gone, family)))
+    if isolation == "container":
+        assert len(containers) == 3
+        eventually(lambda: not containers & container_names())
     assert mounts() == mounted
     following = (
         f"import workings; print(workings.Sandbox(isolation={isolation!r}).write('f', bytes(9999)).size)"
@@ -78,6 +94,7 @@ def test_killing_the_host_leaves_nothing_and_the_next_sandbox_starts(
     assert not list(Path("/sys/fs/cgroup").glob(f"pids/workings-{host.pid}-*"))
 
 
+@pytest.mark.only_on(*FORKING)
 def test_killing_the_template_costs_no_sandbox_and_leaves_nothing(isolation, monkeypatch):
     monkeypatch.setenv("WORKINGS_SPARE_SANDBOXES", "0")
     mounted = mounts()
@@ -91,6 +108,7 @@ def test_killing_the_template_costs_no_sandbox_and_leaves_nothing(isolation, mon
     assert all(map(is_gone, family)) and not template.is_running() and mounts() == mounted
 
 
+@pytest.mark.in_ci_on("runc", "gvisor")
 def test_a_jail_killed_from_outside_comes_back_with_its_files(isolation, monkeypatch):
     monkeypatch.setenv("WORKINGS_SPARE_SANDBOXES", "0")
     with Sandbox(isolation=isolation) as box:
@@ -127,7 +145,8 @@ async def test_beyond_capacity_a_caller_waits_and_is_then_refused(monkeypatch):
     await patient.close()
 
 
-def test_a_sandbox_forked_ahead_is_as_new(isolation):
+def test_a_sandbox_forked_ahead_is_as_new(isolation, monkeypatch):
+    monkeypatch.setenv("WORKINGS_SPARE_SANDBOXES", "2")
     seen = []
     for _ in range(4):
         with Sandbox(isolation=isolation) as box:

@@ -8,9 +8,10 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from pathlib import Path
 
+import psutil
 import pytest
+from filelock import FileLock
 from packaging.requirements import Requirement
 
 from workings.isolation import container_image
@@ -19,7 +20,6 @@ from workings.isolation.placement import Placement, host_runtime
 from workings.sandbox.background import background, run_sync
 from workings.settings import load_settings
 
-RUNTIMES = {"runc": "runc", "gvisor": "runsc"}
 # Stands in for the program, so that no variable is needed to keep a test out of the machine's own store.
 PODMAN = (
     '#!/bin/sh\nexec podman --root {0}/images --runroot {0}/run --tmpdir {0}/tmp --events-backend none "$@"\n'
@@ -27,32 +27,35 @@ PODMAN = (
 
 
 @contextlib.contextmanager
-def private_podman():
-    """Yields the program."""
-    for program in ("podman", *RUNTIMES.values()):
+def prepared_containers(shared):
+    """Yields the variables that make `isolation="container"` work. All who name one folder use one image."""
+    for program in ("podman", "runc", "runsc"):
         if not shutil.which(program):
             pytest.fail(f"The container tests need {program}. Install Debian's package of that name.")
-    with tempfile.TemporaryDirectory(prefix="podman") as folder:
-        program = Path(folder, "podman")
-        program.write_text(PODMAN.format(folder))
-        program.chmod(0o755)
-        try:
-            yield str(program)
-        finally:
-            subprocess.run([program, "rm", "--all", "--force"], capture_output=True)
-            subprocess.run(["umount", f"{folder}/images/overlay"], capture_output=True)
-
-
-@contextlib.contextmanager
-def prepared_containers():
-    """Yields the variables that make `isolation="container"` work."""
-    with private_podman() as program:
-        copy_data_libraries(program)
-        try:
-            # Spares would import the data libraries for each test, which takes longer than most tests do.
-            yield {"WORKINGS_CONTAINER_ENGINE": program, "WORKINGS_SPARE_SANDBOXES": "0"}
-        finally:
-            run_sync(background().backends.close())
+    link, lock = shared / "podman", FileLock(shared / "podman.lock")
+    with lock:
+        if not link.exists():
+            link.symlink_to(tempfile.mkdtemp(prefix="podman"))  # Podman refuses a long path
+        folder = link.resolve()
+        (user := folder / f"user-{os.getpid()}").touch()
+    try:
+        with lock:
+            if not (folder / "ready").exists():
+                (folder / "podman").write_text(PODMAN.format(folder))
+                (folder / "podman").chmod(0o755)
+                copy_data_libraries(f"{folder}/podman")
+                (folder / "ready").touch()
+        # Spares would import the data libraries for each test, which takes longer than most tests do.
+        yield {"WORKINGS_CONTAINER_ENGINE": f"{folder}/podman", "WORKINGS_SPARE_SANDBOXES": "0"}
+    finally:
+        run_sync(background().backends.close())
+        with lock:
+            user.unlink()
+            if not any(folder.glob("user-*")):
+                link.unlink()
+                subprocess.run([folder / "podman", "rm", "--all", "--force"], capture_output=True)
+                subprocess.run(["umount", folder / "images/overlay"], capture_output=True)
+                shutil.rmtree(folder)
 
 
 def copy_data_libraries(program):
@@ -73,9 +76,29 @@ def data_library_paths(runtime):
     ]
 
 
-def containers_of(program):
-    listing = subprocess.check_output([program, "ps", "--all", "--format={{.Names}}"], text=True)
-    return listing.split()
+def podman(*words):
+    return subprocess.check_output([os.environ["WORKINGS_CONTAINER_ENGINE"], *words], text=True)
+
+
+def container_names():
+    return set(podman("ps", "--all", "--format={{.Names}}").split())
+
+
+def names_in(clients):
+    """Of the containers that these processes run."""
+    words = (word for client in clients for word in client.cmdline())
+    return {word.removeprefix("--name=") for word in words if word.startswith("--name=workings-")}
+
+
+def processes_of(names):
+    """They descend from a monitor, not from the client."""
+    monitors = [
+        each
+        for each in psutil.process_iter(["name", "cmdline"])
+        if each.info["name"] == "conmon" and names & set(each.info["cmdline"] or ())
+    ]
+    assert len(monitors) == len(names)
+    return [process for monitor in monitors for process in (monitor, *monitor.children(recursive=True))]
 
 
 def _source_of(path):

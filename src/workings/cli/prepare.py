@@ -11,6 +11,15 @@ from workings.cli.output import safe
 
 def prepare(
     backend: Annotated[Literal["container", "microvm"], typer.Argument(help="The kind of isolation.")],
+    python: Annotated[
+        str | None,
+        typer.Option(
+            help="A Python environment of this machine to copy. A container then needs no download."
+        ),
+    ] = None,
+    package: Annotated[
+        list[str] | None, typer.Option(help="An extra package or wheel, from the setting allowed_packages.")
+    ] = None,
 ) -> None:
     """Build the image that containers or micro-VMs start from, and try it."""
     from workings.isolation.placement import Placement
@@ -18,9 +27,8 @@ def prepare(
     from workings.settings import load_settings
 
     builder = importlib.import_module(f"workings.isolation.{backend}_image")
-    builder.prepare(
-        Placement(load_settings(isolation=backend)), lambda step: print(safe(step), file=sys.stderr)
-    )
+    settings = load_settings(isolation=backend, python=python, packages=tuple(package or ()) or None)
+    builder.prepare(Placement(settings), lambda step: print(safe(step), file=sys.stderr))
     print("Starting a sandbox in it...", file=sys.stderr)
-    with Sandbox(isolation=backend) as box:
+    with Sandbox(_settings=settings) as box:
         print(f"Ready: {box.info.boundary}, image {box.info.image}. Use it with --isolation {backend}.")

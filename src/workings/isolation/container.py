@@ -42,6 +42,7 @@ def _box(engine: Engine, image: Image, limits: Limits) -> piped.Box:
         filter=image.filter or (piped.host_filter() if image.machine == platform.machine() else None),
         own_kernel=engine.promises_gvisor,
         pin=not engine.promises_gvisor,
+        surplus_tasks=0 if engine.promises_gvisor else _tasks(engine, limits) - limits.processes - 1,
     )
     return piped.Box(
         command=engine.run_command(name, limits.disk_mb, *rest),
@@ -57,12 +58,15 @@ def _memory_mb(limits: Limits) -> int:
     return limits.memory_mb + limits.disk_mb + _HEADROOM_MB
 
 
-def _ceilings(engine: Engine, limits: Limits) -> list[str]:
+def _tasks(engine: Engine, limits: Limits) -> int:
     # gVisor counts the code's tasks itself. On the host it needs several for each, and dies if one is refused.
-    tasks = 512 + 4 * limits.processes if engine.promises_gvisor else max(limits.processes + 1, _FEWEST_TASKS)
+    return 512 + 4 * limits.processes if engine.promises_gvisor else max(limits.processes + 1, _FEWEST_TASKS)
+
+
+def _ceilings(engine: Engine, limits: Limits) -> list[str]:
     options = {
         "memory": [f"--memory={_memory_mb(limits)}m", f"--memory-swap={_memory_mb(limits)}m"],
-        "pids": [f"--pids-limit={tasks}"],
+        "pids": [f"--pids-limit={_tasks(engine, limits)}"],
         "cpu": [f"--cpus={min(limits.cpus, engine.cpus)}"],
     }
     return [option for name, each in options.items() if name in engine.controllers for option in each]

@@ -75,7 +75,7 @@ class Engine:
         disk = f"--tmpfs={layout.DISK}:rw,exec,nosuid,nodev,mode=755,size={disk_mb}m"
         common = [*_CONFINED, disk, f"--name={name}", *rest]
         if self.kind == "docker":
-            return [self.program, "run", *chosen, *common]
+            return [self.program, "run", *chosen, "--add-host=sandbox:127.0.0.1", *common]
         # Under Podman, runsc has to be told too, or it looks for a network and refuses to start.
         chosen += ["--runtime-flag=network=none"] * self.promises_gvisor
         return [self.program, *chosen, "run", *_PODMAN_ONLY, *_grantable_limits(), *common]
@@ -124,6 +124,8 @@ def working_engines(placement: Placement, causes: list[str]) -> Iterator[Engine]
             yield _engine(program, placement.container_runtime)
         except IsolationError as error:
             causes.append(str(error))
+        except (KeyError, TypeError, AttributeError):
+            causes.append(f"{program} does not answer as Docker or Podman would")
 
 
 def _engine(program: str, runtime: str) -> Engine:

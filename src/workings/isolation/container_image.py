@@ -53,7 +53,8 @@ def copy_environment(placement: Placement, runtime: Runtime, paths: list[str], s
     sources = sources_of(runtime, paths)
     engine, image = _engine(placement), placement.settings.container_image
     say(f"Copying {len(paths):,} files into {image} with {engine.program}...")
-    manifest = {"copied_from": placement.environment.python, "packages": placement.environment.packages}
+    wanted = placement.environment
+    manifest = {"copied_from": wanted.python, "packages": wanted.packages, "added": runtime.added}
     texts = layout.ETC_FILES | {layout.INTERPRETER: runtime.executable, layout.MANIFEST: json.dumps(manifest)}
     with tempfile.TemporaryFile() as log:
         command = [engine.program, "import", "--", "-", image]

@@ -79,7 +79,7 @@ def _remembered_survey(engine: Engine, digest: str, placement: Placement) -> dic
 
 
 def _check_environment(found: dict[str, Any], placement: Placement) -> tuple[str, ...]:
-    """The image's names for the packages that were asked for."""
+    """The image's names for the packages that were added to it, or asked for."""
     image, wanted = placement.settings.container_image, placement.environment
     if placement.settings.python and found.get("copied_from") != wanted.python:
         raise ConfigError(
@@ -87,7 +87,7 @@ def _check_environment(found: dict[str, Any], placement: Placement) -> tuple[str
             f"`workings prepare container --python {wanted.python}` makes it one."
         )
     names = {canonicalize_name(name): name for name in found["libraries"]}
-    added = []
+    added = list(found.get("added", ()))
     for text in wanted.packages:
         package = Requirement(text)
         name = names.get(canonicalize_name(package.name), "")
@@ -101,4 +101,4 @@ def _check_environment(found: dict[str, Any], placement: Placement) -> tuple[str
                 "Run `workings prepare container` with it in the setting packages (WORKINGS_PACKAGES)."
             )
         added.append(name)
-    return tuple(filter(None, added))
+    return tuple(dict.fromkeys(filter(None, added)))

@@ -63,6 +63,8 @@ class Plan:
     """The kernel's counts, of a user's processes and of its own kills, are then about this box alone."""
     pin: bool = False
     """Keep it to as many processors as its limit, if no control group does."""
+    surplus_tasks: int = 0
+    """How many more its control group allows than its limit does. Idle threads use them up."""
 
 
 @dataclass(frozen=True, kw_only=True)

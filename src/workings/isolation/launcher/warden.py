@@ -4,6 +4,7 @@ It starts the supervisor, passes its stream on, and holds the code to its limits
 capabilities. Their real users differ, so signals go only downwards.
 """
 
+import _thread
 import contextlib
 import importlib
 import json
@@ -41,6 +42,8 @@ def main(plan: dict[str, Any]) -> None:
     theirs.close()
     linux.drop_privileges(layout.USER, shield=layout.WARDEN)
     try:
+        for _ in range(plan["surplus_tasks"]):
+            _thread.start_new_thread(select.select, ((), (), ()))
         # The supervisor's greeting: what it imported first is not to count as the code's memory.
         if ours.recv(1, socket.MSG_PEEK):
             with contextlib.suppress(ConnectionError):
@@ -119,6 +122,7 @@ class Warden:
         self._waiting = {_TO_HOST: bytearray(), self._guest: bytearray()}
         self._breaches_told = 0
         self._rested = 0.0
+        self._cpu_to_start, _ = self._watch.usage()
         facts = {"filtered": bool(plan["filter"]), "capped": gauges.capped(), "gvisor": gauges.is_gvisor()}
         self._tell(parcels.STARTED, facts | {"memory_kb": gauges.memory_sizes_kb()[b"MemTotal"]})
 
@@ -178,6 +182,7 @@ class Warden:
         if self._memory_kills.are_new():
             self._watch.note_breach("memory")
         cpu_seconds, peak_mb = self._watch.usage()
+        cpu_seconds -= self._cpu_to_start
         breaches, self._breaches_told = self._watch.breaches[self._breaches_told :], len(self._watch.breaches)
         self._tell(parcels.REPORT, {"cpu_seconds": cpu_seconds, "peak_mb": peak_mb, "breaches": breaches})
 
