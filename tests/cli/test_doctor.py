@@ -69,4 +69,4 @@ def test_the_place_for_large_files_is_tried_and_left_empty(doctor, no_engine, mo
     (tmp_path / owner_folder("local")).touch()  # so it opens, but takes no file
     monkeypatch.setenv("WORKINGS_BLOB_URL", tmp_path.as_uri())
     report, found = doctor()
-    assert not report["ok"] and "Not a directory" in found["store", "for large files"]["detail"]
+    assert not report["ok"] and "Cannot store a file" in found["store", "for large files"]["detail"]
