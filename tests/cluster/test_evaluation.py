@@ -97,18 +97,18 @@ def test_the_rate_the_cap_and_the_key_stay_with_the_driver(cluster, drive):
 
 
 def test_an_own_agent_goes_on_after_a_kill_and_ctrl_c(cluster, drive, gate):
-    def start():
+    def start(*flags):
         for file in gate.glob("worker-*"):
             file.unlink()
-        command = ("eval", "own_agent.py", "--agent", "own_agent.py:scripted", "--ray", ADDRESS)
+        command = ("eval", "own_agent.py", "--agent", "own_agent.py:scripted", *flags)
         return drive("workings", *command, GATE=str(gate), AGENT_KEY="only here")
 
     def results():
         return {trial.task: trial for trial in summarise(open_store(), "last").results()}
 
-    first = start()
+    first = start("--ray", ADDRESS)
     first.until(lambda: len(held(gate)) == 2 and len(results()) == 5)
-    assert {line.startswith("/tmp/wr") for line in cluster.leftovers()} == {True, False}
+    assert all(mark in str(cluster.leftovers()) for mark in ("WorkingsActor", "launcher", "snapshots"))
     first.process.kill()
     wait_until(lambda: not cluster.leftovers(), cluster.leftovers)
     before = results()
@@ -118,7 +118,7 @@ def test_an_own_agent_goes_on_after_a_kill_and_ctrl_c(cluster, drive, gate):
     for task, what in lacking.items():
         assert before[task].status == "error" and f"lacks {what}." in before[task].reason
 
-    second = start()
+    second = start("--ray", ADDRESS)
     second.until(lambda: len(held(gate)) == 2)
     second.process.send_signal(signal.SIGINT)
     assert "Going on from 2 stored" in second.ended(130).err

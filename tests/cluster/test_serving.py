@@ -127,3 +127,11 @@ def test_the_settings_of_both_sides_hold_on_workers(cluster, drive):
     assert seen["floor"].startswith("IsolationError: On the worker worker-")
     assert seen["cap"].startswith("CapacityError") and "max_sandboxes" in seen["cap"]
     wait_until(lambda: not cluster.leftovers(), cluster.leftovers)
+
+
+@pytest.mark.exhaustive
+def test_a_server_that_is_told_to_stop_ends_quietly(cluster, server):
+    assert worker_of(Sandbox.create()) in cluster.workers
+    server.process.terminate()
+    assert server.ended(0).err.splitlines()[1:] == []
+    wait_until(lambda: not cluster.leftovers(), cluster.leftovers)

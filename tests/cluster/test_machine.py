@@ -1,0 +1,51 @@
+"""What needs no cluster."""
+
+import pytest
+
+from workings.evals.records import Trial
+from workings.evals.spreading.absences import excused
+from workings.isolation.cluster import machine
+from workings.isolation.cluster.machine import for_workers, free_memory_mb, on_this_worker
+from workings.settings import Settings
+
+
+@pytest.mark.parametrize(
+    ("name", "sent", "own", "holds"),
+    [
+        ("weakest_isolation", "microvm", "landlock", "microvm"),
+        ("weakest_isolation", "landlock", "gvisor", "gvisor"),
+        ("weakest_isolation", "microvm", "misspelt", "misspelt"),
+        ("isolation", "auto", "container", "container"),
+        ("isolation", "microvm", "container", "microvm"),
+        ("container_runtime", "", "runsc", "runsc"),
+        ("max_sandboxes", 5, None, 5),
+        ("max_sandboxes", 5, 2, 2),
+        ("packages", (), ("polars",), ()),
+    ],
+)
+def test_which_setting_holds_on_a_worker(name, sent, own, holds):
+    assert getattr(on_this_worker(Settings(**{name: sent}), Settings(**{name: own})), name) == holds
+
+
+def test_workers_are_not_told_the_way_to_the_store():
+    settings = Settings(database_url="postgresql://me:canary@db/w", blob_url="s3://canary")
+    assert "canary" not in str(vars(for_workers(settings)))
+
+
+def test_a_containers_limit_counts_and_its_page_cache_does_not(tmp_path, monkeypatch):
+    monkeypatch.setattr(machine, "_CGROUP_FILES", [(tmp_path, *machine._CGROUP_FILES[0][1:])])
+    (tmp_path / "memory.max").write_text(f"{200 << 20}\n")
+    (tmp_path / "memory.stat").write_text(f"active_file 1\ninactive_file {10 << 20}\n")
+    for used, free in ((110, 80), (195, 0)):
+        (tmp_path / "memory.current").write_text(f"{used << 20}\n")
+        assert free_memory_mb() == free
+
+
+def test_an_answer_cannot_take_its_own_failure_out_of_the_rates():
+    said = "ModuleNotFoundError: No module named 'pytest'"
+
+    def status(reason):
+        return excused(Trial(task="t", number=1, status="failed", reason=reason), "w", set()).status
+
+    assert status(f"The run ended as failed. The agent raised {said}") == "error"
+    assert status(f"The answer is not 42: {said}") == "failed"
