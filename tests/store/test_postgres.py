@@ -6,6 +6,7 @@ import sys
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -19,6 +20,7 @@ from workings.store import migrations, open_store, schema
 from workings.store.postgres import connector
 from workings.trace.recorder import Recorder
 from workings.trace.storage import load_trace
+from workings.trace.views import query
 
 pytestmark = [pytest.mark.slow, pytest.mark.sqlite_only]  # each names its own database
 OTHERS = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
@@ -105,6 +107,15 @@ def test_the_password_is_in_no_trace(store, database_url):
 def test_an_id_too_long_to_index_is_refused(store):
     with pytest.raises(LimitError, match="too long for PostgreSQL"):
         store.conversations.save(os.urandom(4000).hex(), {})
+
+
+def test_a_query_says_when_fetching_its_rows_took_all_of_its_time(store, database_url):
+    with psycopg.connect(database_url) as other:
+        other.execute("LOCK TABLE spans")
+        assert query(store, "SELECT count(*) FROM traces", timeout=60).rows == [[0]]
+        with pytest.raises(LimitError, match="being fetched from PostgreSQL"):
+            query(store, "SELECT count(*) FROM spans", timeout=2)
+    assert list(database().folder.iterdir()) == []
 
 
 def test_a_run_goes_on_after_its_connections_were_dropped(store, postgres, database_url, tmp_path):

@@ -26,7 +26,8 @@ _CLIENT = {
     "tcp_user_timeout": "60000",
 }
 _SESSION = f"""SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
-    SET tcp_user_timeout = 60000; SET lock_timeout = '{BUSY_SECONDS}s'; SET extra_float_digits = 3"""
+    SET tcp_user_timeout = 60000; SET lock_timeout = '{BUSY_SECONDS}s'; SET extra_float_digits = 3;
+    SET jit = off"""  # compiling a page's query takes longer than running it
 
 _connections: weakref.WeakSet[psycopg.Connection[Any]] = weakref.WeakSet()
 

@@ -108,10 +108,15 @@ class Queries:
         deadline = time.monotonic() + request["timeout"]
         with empty_mirror(self._database, self._owner) as mirror:
             where = {"database": mirror.path.as_uri(), "blobs": None, "empty": True}
-            return _ask_runner(
-                request | where,
-                {"blob": self._content, "fill": lambda tables: mirror.fill(tables, span_kinds, deadline)},
-            )
+
+            def fill(tables: Sequence[str]) -> None:
+                if not mirror.fill(tables, span_kinds, deadline):
+                    raise LimitError(
+                        f"The query was stopped after {request['timeout']:g} s, while its rows were being "
+                        "fetched from PostgreSQL. Allow it more time."
+                    )
+
+            return _ask_runner(request | where, {"blob": self._content, "fill": fill})
 
     def _content(self, sha256: str) -> str | None:
         try:

@@ -200,8 +200,8 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
     except sqlite3.Error as error:
         return {"failure": "store", "message": f"Cannot read the store: {error}."}
     try:
-        if request["empty"] and not _need("fill", guard.tables_read_by(request["query"])):
-            return {"failure": "time"}
+        if request["empty"]:
+            _need("fill", guard.tables_read_by(request["query"]))
         cursor = guard.connection.execute(request["query"])
         if cursor.description is None:
             return {"failure": "query", "message": "There is no SELECT in the query."}
