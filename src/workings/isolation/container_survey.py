@@ -50,8 +50,8 @@ def find_image(engine: Engine, placement: Placement) -> Image:
     found = _remembered_survey(engine, digest, placement)
     added = _check_environment(found, placement)
     fonts = Path(PurePosixPath(layout.FONT_CACHE))
-    facts = (found[key] for key in ("executable", "python", "libraries", "prefixes"))
-    runtime = Runtime(*facts, fonts, tuple(found["extra_paths"]), added)
+    facts = {key: found[key] for key in ("executable", "python", "libraries", "prefixes")}
+    runtime = Runtime(**facts, font_cache=fonts, extra_paths=tuple(found["extra_paths"]), added=added)
     return Image(digest, runtime, found["machine"], found.get("filter"))
 
 

@@ -34,6 +34,7 @@ _DATA = (
 _LIBRARIES = """
     ld-linux-x86-64.so.2 libc.so.6 libm.so.6 libmvec.so.1 libdl.so.2 librt.so.1 libpthread.so.0 libutil.so.1
     libresolv.so.2 libnsl.so.1 libnss_files.so.2 libgcc_s.so.1 libstdc++.so.6 libgomp.so.1 libz.so.1 libexpat.so.1
+    libseccomp.so.2
 """
 _SYSTEM_PREFIXES = ("/", "/usr", "/usr/local")
 _UNNEEDED = re.compile(r"\.a$|\.opt-[12]\.pyc$|/lib(64)?/python[\d.]+/(test|idlelib)$")
@@ -48,6 +49,7 @@ def contents(runtime: Runtime) -> list[str]:
     installed = _installed_libraries()
     wanted = [runtime.executable, *programs, *_DATA, *_environment_folders(runtime)]
     wanted += ["/bin/sh", "/bin/bash", "/lib/x86_64-linux-gnu/libc.so.6", "/lib64/ld-linux-x86-64.so.2"]
+    wanted += ["/sbin/ldconfig"]  # ctypes looks for libraries by this very path
     wanted += [installed[name] for name in _LIBRARIES.split() if name in installed]
     found: set[str] = set()
     while wanted:
@@ -82,7 +84,7 @@ def sources_of(runtime: Runtime, paths: list[str]) -> dict[str, str]:
 def fingerprint(paths: Iterable[str | Path]) -> str:
     """Changes when any of the files does."""
     digest = hashlib.sha256()
-    for path in map(os.fspath, paths):
+    for path in map(str, paths):
         if not _REWRITTEN_BY_THE_HOST.search(path):
             status = os.lstat(path)
             digest.update(os.fsencode(f"{path}\0{status.st_size}\0{status.st_mtime_ns}\0"))
