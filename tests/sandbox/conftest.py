@@ -16,7 +16,8 @@ BACKENDS = (*FORKING, "runc", "gvisor", "microvm")
 def marks_for(backend, in_ci):
     if backend in FORKING:
         return [pytest.mark.fallback] * (backend != BACKENDS[0])
-    return [pytest.mark.fallback, pytest.mark.slow] + [pytest.mark.exhaustive] * (backend not in in_ci)
+    marks = [pytest.mark.fallback, pytest.mark.slow] + [pytest.mark.timeout(900)] * (backend == "microvm")
+    return marks + [pytest.mark.exhaustive] * (backend not in in_ci)
 
 
 def pytest_generate_tests(metafunc):
@@ -32,10 +33,22 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture
-def sandbox(isolation):
+def pace(backend):
+    """Multiplies the seconds that code is given to get somewhere. An emulated machine is that much slower."""
+    return 15 if backend == "microvm" else 1
+
+
+@pytest.fixture
+def sandbox(isolation, pace):
     """Makes sandboxes with the given limits, and closes them."""
     with contextlib.ExitStack() as opened:
-        yield lambda **limits: opened.enter_context(Sandbox(isolation=isolation, limits=Limits(**limits)))
+
+        def make(timeout=Limits.timeout * pace, **limits):
+            return opened.enter_context(
+                Sandbox(isolation=isolation, limits=Limits(timeout=timeout, **limits))
+            )
+
+        yield make
 
 
 @pytest.fixture

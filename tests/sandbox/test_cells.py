@@ -5,7 +5,7 @@ import pytest
 from workings import InputError, LimitError
 
 
-@pytest.mark.in_ci_on("gvisor")
+@pytest.mark.in_ci_on("gvisor", "microvm")
 def test_variables_last_from_cell_to_cell(box):
     first = box.run("total = 40\nprint('set')")
     second = box.run("total + 2")

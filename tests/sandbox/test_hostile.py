@@ -115,7 +115,7 @@ def test_the_hosts_environment_and_processes_are_out_of_sight(isolation, bystand
     assert seen == "False\n"
 
 
-@pytest.mark.in_ci_on("runc", "gvisor")
+@pytest.mark.in_ci_on("runc", "gvisor", "microvm")
 def test_the_project_around_the_environment_is_out_of_sight(box):
     code = f"print(open({str(Path(__file__).parents[2] / 'pyproject.toml')!r}).read())"
     assert "workings" in outside(code)
@@ -145,7 +145,7 @@ def test_the_hosts_listeners_cannot_be_reached(box, canary, kind):
         assert receive()
 
 
-@pytest.mark.in_ci_on("runc", "gvisor")
+@pytest.mark.in_ci_on("runc", "gvisor", "microvm")
 def test_a_port_opened_inside_is_not_open_on_the_host(box):
     with socket.create_server(("127.0.0.1", 0)) as control:
         address = control.getsockname()
@@ -203,7 +203,7 @@ def test_another_sandbox_cannot_be_read_or_signalled(sandbox):
     assert not other.shell(f"kill -9 {pid}; sleep 0.2").state_kept
 
 
-@pytest.mark.in_ci_on("runc", "gvisor")
+@pytest.mark.in_ci_on("runc", "gvisor", "microvm")
 def test_the_supervisor_cannot_be_stopped_or_read(box):
     box.write("kept", "x")
     for name in ("SIGINT", "SIGTERM", "SIGSTOP", "SIGKILL"):
@@ -260,7 +260,7 @@ def test_system_calls_off_the_list_are_refused(box, attempt):
     denied(box, code)
 
 
-@pytest.mark.in_ci_on("runc", "gvisor")
+@pytest.mark.in_ci_on("runc", "gvisor", "microvm")
 def test_no_privilege_and_no_descriptor_of_ours_is_left(box):
     status = dict(
         line.split(":\t")

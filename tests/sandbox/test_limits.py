@@ -7,10 +7,10 @@ import pytest
 from workings import ConfigError, Limits
 
 
-@pytest.mark.in_ci_on("runc", "gvisor")
-def test_a_timeout_interrupts_first_so_variables_survive(box):
+@pytest.mark.in_ci_on("runc", "gvisor", "microvm")
+def test_a_timeout_interrupts_first_so_variables_survive(box, pace):
     box.run("k = 9")
-    cell = box.run("while 1: pass", timeout=0.3)
+    cell = box.run("while 1: pass", timeout=0.3 * pace)
     assert (cell.status, cell.state_kept, cell.error.name) == ("timeout", True, "TimeoutError")
     assert "while 1" in cell.error.traceback and box.run("k").data == 9
 
@@ -37,10 +37,9 @@ def test_swallowing_the_interrupt_is_still_a_timeout(box):
     assert (cell.status, cell.value) == ("timeout", None)
 
 
-def test_an_interrupted_await_does_not_carry_on_in_the_next_cell(box):
-    box.run(
-        "import asyncio\nticks = 0\nwhile True:\n    await asyncio.sleep(0.001)\n    ticks += 1", timeout=0.2
-    )
+def test_an_interrupted_await_does_not_carry_on_in_the_next_cell(box, pace):
+    box.run("import asyncio")
+    box.run("ticks = 0\nwhile True:\n    await asyncio.sleep(0.001)\n    ticks += 1", timeout=0.2 * pace)
     assert box.run("before = ticks\nawait asyncio.sleep(0.05)\nticks - before").data == 0
 
 
@@ -54,7 +53,7 @@ def test_a_timeout_ends_detached_processes_but_not_earlier_ones(box, through):
     assert cell.stdout == "earlier\ngo\n"
 
 
-@pytest.mark.in_ci_on("runc", "gvisor")
+@pytest.mark.in_ci_on("runc", "gvisor", "microvm")
 def test_too_much_memory_ends_the_cell_and_not_its_neighbour(sandbox):
     box, neighbour = sandbox(memory_mb=256), sandbox()
     neighbour.run("k = 1")

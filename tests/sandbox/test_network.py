@@ -14,7 +14,7 @@ import pytest
 import trustme
 from support.scripts import stored
 
-from workings import ConfigError, Sandbox, Service
+from workings import ConfigError, Limits, Sandbox, Service
 from workings.sandbox.network.policy import Destination, Policy, Refused
 from workings.trace import keys
 
@@ -89,9 +89,10 @@ def serve(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def connected(isolation):
+def connected(isolation, pace):
+    options = {"isolation": isolation, "limits": Limits(timeout=Limits.timeout * pace), "trace": True}
     with contextlib.ExitStack() as opened:
-        yield lambda *network: opened.enter_context(Sandbox(isolation=isolation, network=network, trace=True))
+        yield lambda *network: opened.enter_context(Sandbox(network=network, **options))
 
 
 def requests_of(box):
@@ -123,7 +124,7 @@ def test_a_listed_service_gets_its_credential_and_the_code_cannot_find_it(serve,
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
-@pytest.mark.in_ci_on("runc")
+@pytest.mark.in_ci_on("runc", "microvm")
 def test_an_unlisted_service_is_refused_and_the_attempt_recorded(serve, connected, scheme):
     listed, unlisted = serve(scheme), serve(scheme)
     box = connected(listed.host)

@@ -108,7 +108,7 @@ def test_killing_the_template_costs_no_sandbox_and_leaves_nothing(isolation, mon
     assert all(map(is_gone, family)) and not template.is_running() and mounts() == mounted
 
 
-@pytest.mark.in_ci_on("runc", "gvisor")
+@pytest.mark.in_ci_on("runc", "gvisor", "microvm")
 def test_a_jail_killed_from_outside_comes_back_with_its_files(isolation, monkeypatch):
     monkeypatch.setenv("WORKINGS_SPARE_SANDBOXES", "0")
     with Sandbox(isolation=isolation) as box:
