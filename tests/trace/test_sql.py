@@ -107,6 +107,7 @@ def test_the_slowest_steps_of_this_week_are_one_query(store):
     assert rows(store, slowest) == [("t2", 7.5), ("t0", 2.0), ("t3", None)]
 
 
+@pytest.mark.sqlite_only
 def test_no_view_shows_another_owners_rows_even_through_an_error(store):
     other = open_store(owner="o'brien $spans")
     full_run(store, "apple")
@@ -124,6 +125,7 @@ def test_no_view_shows_another_owners_rows_even_through_an_error(store):
         rows(other, oracle)
 
 
+@pytest.mark.sqlite_only
 def test_every_table_is_entered_through_its_owner(store):
     links = {view.name: "USING (trace_id)" for view in VIEWS} | {"evaluations": "USING (revision)"}
     joins = [f"SELECT * FROM traces LEFT JOIN {name} v {link} ORDER BY 1" for name, link in links.items()]
@@ -132,32 +134,33 @@ def test_every_table_is_entered_through_its_owner(store):
     assert len(entries) > len(VIEWS) and [line for line in entries if "(owner=?" not in line] == []
 
 
-@pytest.mark.parametrize(
-    "sql",
-    [
-        "SELECT state FROM conversations",
-        "SELECT count(*) FROM Conversations",
-        "SELECT owner FROM main.traces",
-        "SELECT owner FROM spans",
-        "SELECT content FROM blobs",
-        "WITH steps AS (SELECT * FROM main.spans) SELECT * FROM steps",
-        "SELECT 1 FROM (SELECT 'chat' AS id) JOIN conversations USING (id)",
-        "SELECT 1 FROM (SELECT 'chat' AS id) NATURAL JOIN main.conversations",
-        "SELECT sql FROM sqlite_master",
-        "SELECT count(*) FROM sqlite_temp_master UNION ALL SELECT 1",
-        "SELECT * FROM pragma_table_info('traces')",
-        "PRAGMA database_list",
-        "PRAGMA query_only=OFF",
-        "ATTACH 'canary.db' AS canary",
-        "VACUUM INTO 'canary.db'",
-        "DELETE FROM traces",
-        "UPDATE conversations SET state = ''",
-        "DROP TABLE traces",
-        "CREATE TEMP TABLE canary (a)",
-        "BEGIN",
-    ],
-)
-def test_what_a_plain_connection_allows_is_refused(store, sql, tmp_path, monkeypatch, store_kind):
+REFUSED = [
+    "SELECT state FROM conversations",
+    "SELECT count(*) FROM Conversations",
+    "SELECT owner FROM main.traces",
+    "SELECT owner FROM spans",
+    "SELECT content FROM blobs",
+    "WITH steps AS (SELECT * FROM main.spans) SELECT * FROM steps",
+    "SELECT 1 FROM (SELECT 'chat' AS id) JOIN conversations USING (id)",
+    "SELECT 1 FROM (SELECT 'chat' AS id) NATURAL JOIN main.conversations",
+    "SELECT sql FROM sqlite_master",
+    "SELECT count(*) FROM sqlite_temp_master UNION ALL SELECT 1",
+    "SELECT * FROM pragma_table_info('traces')",
+    "PRAGMA database_list",
+    "PRAGMA query_only=OFF",
+    "ATTACH 'canary.db' AS canary",
+    "VACUUM INTO 'canary.db'",
+    "DELETE FROM traces",
+    "UPDATE conversations SET state = ''",
+    "DROP TABLE traces",
+    "CREATE TEMP TABLE canary (a)",
+    "BEGIN",
+]
+
+
+@pytest.mark.parametrize("sql", REFUSED)
+@pytest.mark.sqlite_only
+def test_what_a_plain_connection_allows_is_refused(store, sql, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     record(store, "q")
     store.conversations.save("chat", {})
@@ -165,8 +168,6 @@ def test_what_a_plain_connection_allows_is_refused(store, sql, tmp_path, monkeyp
         query(store, sql)
     assert not Path("canary.db").exists()
     assert len(store.traces.list()) == 1 and store.conversations.load("chat").state == {}
-    if store_kind == "postgres":  # the control is in the run on SQLite
-        return
 
     with (
         closing(sqlite3.connect(store.settings.home / "store/workings.db")) as real,
@@ -175,6 +176,19 @@ def test_what_a_plain_connection_allows_is_refused(store, sql, tmp_path, monkeyp
         real.backup(copy)
         found = copy.execute(sql).fetchall()
     assert found or not sql.startswith(("SELECT 1", "WITH", "SELECT state", "SELECT owner"))
+
+
+@pytest.mark.slow
+@pytest.mark.sqlite_only  # so that it runs once, on the servers that it names
+def test_the_same_is_refused_on_postgresql(on_servers, store, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    record(store, "q")
+    store.conversations.save("chat", {})
+    for sql in (*REFUSED, "SELECT * FROM pg_stat_activity", "SELECT pg_backend_pid()"):
+        with pytest.raises(InputError):
+            query(store, sql)
+    assert store.place.startswith("postgresql:") and not Path("canary.db").exists()
+    assert len(store.traces.list()) == 1 and store.conversations.load("chat").state == {}
 
 
 def test_extensions_are_refused_by_name_and_other_functions_work(store):

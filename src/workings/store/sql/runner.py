@@ -157,7 +157,7 @@ class Guard:
             self.connection.execute(query).close()  # this raises, unless it only could not follow EXPLAIN
             return sorted(set(self._table_at.values()) & self._in_views)
         pages = {page for _, operation, _, page, *_ in program if operation in ("OpenRead", "ReopenIdx")}
-        return sorted({self._table_at.get(page) for page in pages} & self._in_views)
+        return sorted({self._table_at.get(page, "") for page in pages} & self._in_views)
 
     def not_a_view(self, name: str) -> str:
         return f"There is no view {name}. The views are {', '.join(self._views)}."
