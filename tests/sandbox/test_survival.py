@@ -37,7 +37,11 @@ def eventually(holds):
 
 def is_gone(process):
     try:
-        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+        # It is called a zombie as soon as its first thread has ended.
+        return not process.is_running() or (process.status(), process.num_threads()) == (
+            psutil.STATUS_ZOMBIE,
+            1,
+        )
     except psutil.NoSuchProcess:
         return True
 
@@ -45,7 +49,7 @@ def is_gone(process):
 def mounts():
     """Without those of the containers and network namespaces that tests beside this one make."""
     lines = Path("/proc/self/mountinfo").read_text().splitlines()
-    return [line for line in lines if not re.search("/podman|/containers/|/netns", line)]
+    return [line for line in lines if not re.search("/podman|/containers/|/images/overlay|/netns", line)]
 
 
 def family_of(box):

@@ -3,7 +3,6 @@
 import asyncio
 import collections
 import dataclasses
-import marshal
 import math
 import os
 import time
@@ -18,12 +17,12 @@ from workings.isolation.microvm_kvm import check_setting, choose_accelerator
 from workings.isolation.microvm_qemu import Machine, check_host, process_options
 from workings.isolation.microvm_states import open_state
 from workings.isolation.placement import Placement
+from workings.isolation.shipment import framed
 
 _HEADROOM_MB = 768
 """For the kernel, the libraries and the warden."""
 _LEAST_GB = 3
 """What the default limits need. Smaller sandboxes use this size too, since each size is booted and saved once."""
-_ANY_PYTHON = 2
 
 
 def create(placement: Placement) -> Backend:
@@ -71,5 +70,4 @@ class _Boxes:
 
 def _opening(plan: dict[str, Any]) -> bytes:
     """A copy has our code already, but also the clock and the randomness of the machine that was saved."""
-    data = marshal.dumps(plan | {"time": time.time(), "seed": os.urandom(64)}, _ANY_PYTHON)
-    return len(data).to_bytes(4, "big") + data
+    return framed(plan | {"time": time.time(), "seed": os.urandom(64)})

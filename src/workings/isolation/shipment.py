@@ -21,7 +21,11 @@ _NEEDED_TO_START = ("guest", "tools", "launcher")
 
 def shipment(module: str, plan: dict[str, Any]) -> bytes:
     """Has the bootstrap call `main(plan)` of a module of the launcher."""
-    data = marshal.dumps((module, plan, _files()), _ANY_PYTHON)
+    return framed((module, plan, _files()))
+
+
+def framed(value: Any) -> bytes:
+    data = marshal.dumps(value, _ANY_PYTHON)
     return len(data).to_bytes(4, "big") + data
 
 

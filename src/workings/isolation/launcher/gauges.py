@@ -23,10 +23,13 @@ _REST = 10
 """After a walk of the disk, this many times its length passes before the next."""
 
 
-def watch(supervisor: int, limits: dict[str, Any]) -> Watch:
+def watch(supervisor: int, limits: dict[str, Any], *, own_kernel: bool) -> Watch:
     too_many_files = _FileCount(limits["files"] + _OUR_FILES).is_growing_past_limit
     if processes.can_list_children() and b"RssAnon" in read_small_file("/proc/self/status"):
-        return Watch(lambda: processes.tree(supervisor), limits, 1, too_many_files)
+        # The supervisor's share of the pages that it has lent cannot be read, so a total is the more exact.
+        at_start = _held_kb() if own_kernel else 0
+        total = (lambda: _held_kb() - at_start) if own_kernel else None
+        return Watch(lambda: processes.tree(supervisor), limits, 1, too_many_files, total)
     ours = _anonymous_kb()
     return Watch(
         lambda: processes.all_from(supervisor), limits, 1, too_many_files, lambda: _anonymous_kb() - ours
@@ -103,6 +106,12 @@ def _anonymous_kb() -> int:
     """Of the whole box, each page once. gVisor counts in-memory files among them."""
     sizes = memory_sizes_kb()
     return sizes[b"AnonPages"] - sizes[b"Shmem"]
+
+
+def _held_kb() -> int:
+    """By all processes of a Linux kernel, each page once. In-memory files have a limit of their own."""
+    sizes, disk = memory_sizes_kb(), os.statvfs(layout.DISK)
+    return sizes[b"AnonPages"] + sizes[b"Shmem"] - (disk.f_blocks - disk.f_bfree) * disk.f_frsize // 1024
 
 
 def _read(path: str) -> bytes:

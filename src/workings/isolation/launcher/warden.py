@@ -115,7 +115,7 @@ def _confine_child() -> None:
 class Warden:
     def __init__(self, plan: dict[str, Any], supervisor: int, channel: socket.socket) -> None:
         self._guest = channel.fileno()
-        self._watch = gauges.watch(supervisor, plan["limits"])
+        self._watch = gauges.watch(supervisor, plan["limits"], own_kernel=plan["own_kernel"])
         self._memory_kills = gauges.MemoryKills(own_kernel=plan["own_kernel"])
         self._unpacker = parcels.Unpacker()
         self._frames = importlib.import_module("workings_guest.frames").Decoder()
