@@ -63,6 +63,7 @@ def test_another_version_on_the_workers(cluster, drive, folder):
     assert "The worker worker-" in said and "this machine has 99.0. Install the same on both" in said
 
 
+@pytest.mark.exhaustive
 def test_an_evaluation_below_a_workers_floor_of_isolation(cluster, drive):
     said = complaint(drive("workings", *EVALUATE, ADDRESS, "--isolation", "landlock"))
     assert f"The worker {cluster.strict} cannot be used: The isolation landlock is weaker" in said

@@ -1,9 +1,12 @@
 """What needs no cluster."""
 
+import os
+
 import pytest
 
 from workings.evals.records import Trial
 from workings.evals.spreading.absences import excused
+from workings.isolation import cgroups
 from workings.isolation.cluster import machine
 from workings.isolation.cluster.machine import for_workers, free_memory_mb, on_this_worker
 from workings.settings import Settings
@@ -39,6 +42,16 @@ def test_a_containers_limit_counts_and_its_page_cache_does_not(tmp_path, monkeyp
     for used, free in ((110, 80), (195, 0)):
         (tmp_path / "memory.current").write_text(f"{used << 20}\n")
         assert free_memory_mb() == free
+
+
+def test_a_new_control_group_of_another_container_is_not_taken_for_abandoned(tmp_path):
+    here, nobody = cgroups._pid_namespace(), 1 << 30
+    kept = [f"workings-{os.getpid()}-0-{here}", f"workings-{nobody}-0-{here + 1}"]
+    for name in (*kept, f"workings-{nobody}-1-{here}", old := f"workings-{nobody}-1-{here + 1}"):
+        (tmp_path / name).mkdir()
+    os.utime(tmp_path / old, (0, 0))
+    cgroups._remove_abandoned(tmp_path)
+    assert {folder.name for folder in tmp_path.iterdir()} == set(kept)
 
 
 def test_an_answer_cannot_take_its_own_failure_out_of_the_rates():

@@ -168,14 +168,11 @@ class Cluster:
         first = 20_000 + 200 * number
         ray = [
             *("ray", "start", "--block", "--disable-usage-stats", f"--node-ip-address=127.0.0.{2 + number}"),
-            *(
-                "--object-store-memory=100000000",
-                f"--min-worker-port={first}",
-                f"--max-worker-port={first + 199}",
-            ),
+            *("--object-store-memory=100000000", "--include-log-monitor=false"),
+            *(f"--min-worker-port={first}", f"--max-worker-port={first + 199}"),
             *flags,
         ]
-        # The nodes share one tree of control groups, which are named by process id.
+        # The nodes share one folder of Ray's logs, which are named by process id.
         script = f"echo {5000 * number + 300} > /proc/sys/kernel/ns_last_pid; "
         # The shell stays, as the first process, to reap orphans.
         script += 'hostname "$1" && mount -t tmpfs none "$2" && shift 2 && "$@"; exit'

@@ -5,6 +5,7 @@ import functools
 import itertools
 import os
 import re
+import time
 from pathlib import Path
 
 from workings.isolation.launcher.processes import read_small_file
@@ -14,6 +15,7 @@ _MOUNT = Path("/sys/fs/cgroup")
 _CONTROLLERS = ("memory", "pids", "cpu")
 _PERIOD = 100_000
 _HEADROOM_MB = 64
+_FILLED_WITHIN_SECONDS = 600
 _serial = itertools.count()
 
 
@@ -21,7 +23,7 @@ class Cgroup:
     """One folder a version 1 controller, or a single one in version 2. Possibly none."""
 
     def __init__(self, limits: Limits) -> None:
-        name = f"workings-{os.getpid()}-{next(_serial)}"
+        name = f"workings-{os.getpid()}-{next(_serial)}-{_pid_namespace()}"
         self._parents = _parents()
         self._folders: dict[str, Path] = {}
         for controller, parent in self._parents.items():
@@ -109,9 +111,21 @@ def _parents() -> dict[str, Path]:
     return parents
 
 
+def _pid_namespace() -> int:
+    """Containers can share one tree of groups, and each numbers its processes by itself."""
+    try:
+        return os.stat("/proc/self/ns/pid").st_ino
+    except OSError:
+        return 0
+
+
 def _remove_abandoned(parent: Path) -> None:
     """Empty groups outlive a host program that was killed."""
     for folder in parent.glob("workings-*-*"):
-        if not Path("/proc", folder.name.split("-")[1]).exists():
-            with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError):
+            if folder.name.endswith(f"-{_pid_namespace()}"):
+                abandoned = not Path("/proc", folder.name.split("-")[1]).exists()
+            else:  # its owner cannot be seen from here, and may be about to fill it
+                abandoned = time.time() - folder.stat().st_mtime > _FILLED_WITHIN_SECONDS
+            if abandoned:
                 folder.rmdir()

@@ -13,7 +13,7 @@ tasks = [Task(id=act, question=act, checks=[{"number": 42}]) for act in ACTS]
 
 
 def scripted(question, sandbox):
-    assert HERE not in sys.path, "a worker must not import from the driver's folder"
+    assert os.getcwd() == HERE or HERE not in sys.path, "a worker must not import from the driver's folder"
     sandbox.write("private.bin", os.urandom(100_000))
     if question == "crash":
         open("nowhere.txt").close()

@@ -46,37 +46,6 @@ def outcomes(store, evaluation):
     return found
 
 
-def test_a_killed_worker_changes_no_result(cluster, drive, gate):
-    command = ("workings", "eval", "mixed.py", "--model", "reference", "--json")
-    local = json.loads(drive(*command).ended(0).out)
-    driver = drive(*command, "--ray", ADDRESS, GATE=str(gate))
-    store = open_store()
-
-    driver.until(lambda: len(held(gate)) == 4)
-    driver.until(lambda: list(trials_of(store, list_plans(store)[0].id)))
-    in_flight = {number for worker, number in held(gate) if worker == cluster.lax}
-    assert in_flight
-    cluster.kill(cluster.lax)
-    driver.until(lambda: len(held(gate)) == 4 + len(in_flight))
-    (gate / "open").touch()
-    spread = json.loads(driver.ended(0).out)
-
-    assert in_flight <= {number for worker, number in held(gate) if worker == cluster.strict}
-    assert all(f"Trial 1 of held-{number} will run again" in driver.err for number in in_flight)
-    assert (spread["trials"], spread["passed"], spread["failed"]) == (11, 9, 2)
-    for field in ("trials", "complete", "errors", "success", "scores", "categories", "safety"):
-        assert spread[field] == local[field]
-    assert outcomes(store, spread["id"]) == outcomes(store, local["id"])
-    traces = [trial.trace_id for each in (local, spread) for trial in trials_of(store, each["id"])]
-    assert sorted(run.id for run in store.traces.list(limit=None)) == sorted(traces)
-    (again,) = trials_of(store, spread["id"], f"held-{min(in_flight)}")
-    (step,) = load_trace(store, again.trace_id).of_kind("execution")
-    assert step.attributes[keys.WORKER] == cluster.strict
-    with store.blobs.open(step.attributes[keys.ARTIFACTS][0]["sha256"]) as made:
-        assert made.read() == b"42" * 3000
-    wait_until(lambda: not cluster.leftovers(), cluster.leftovers)
-
-
 def test_the_rate_the_cap_and_the_key_stay_with_the_driver(cluster, drive):
     key, tests = f"sk-canary-{secrets.token_hex(16)}", str(Path(__file__).parents[1])
     rate, cap = 120, 0.014
@@ -130,3 +99,35 @@ def test_an_own_agent_goes_on_after_a_kill_and_ctrl_c(cluster, drive, gate):
     after = results()
     assert len(list_plans(open_store())) == 1 and after["answer"] == before["answer"]
     assert (after["wait"].status, after["wait-too"].status) == ("passed", "passed")
+
+
+# Last, so that no other test waits for a new worker.
+def test_a_killed_worker_changes_no_result(cluster, drive, gate):
+    command = ("workings", "eval", "mixed.py", "--model", "reference", "--json")
+    local = json.loads(drive(*command).ended(0).out)
+    driver = drive(*command, "--ray", ADDRESS, GATE=str(gate))
+    store = open_store()
+
+    driver.until(lambda: len(held(gate)) == 4)
+    driver.until(lambda: list(trials_of(store, list_plans(store)[0].id)))
+    in_flight = {number for worker, number in held(gate) if worker == cluster.lax}
+    assert in_flight
+    cluster.kill(cluster.lax)
+    driver.until(lambda: len(held(gate)) == 4 + len(in_flight))
+    (gate / "open").touch()
+    spread = json.loads(driver.ended(0).out)
+
+    assert in_flight <= {number for worker, number in held(gate) if worker == cluster.strict}
+    assert all(f"Trial 1 of held-{number} will run again" in driver.err for number in in_flight)
+    assert (spread["trials"], spread["passed"], spread["failed"]) == (11, 9, 2)
+    for field in ("trials", "complete", "errors", "success", "scores", "categories", "safety"):
+        assert spread[field] == local[field]
+    assert outcomes(store, spread["id"]) == outcomes(store, local["id"])
+    traces = [trial.trace_id for each in (local, spread) for trial in trials_of(store, each["id"])]
+    assert sorted(run.id for run in store.traces.list(limit=None)) == sorted(traces)
+    (again,) = trials_of(store, spread["id"], f"held-{min(in_flight)}")
+    (step,) = load_trace(store, again.trace_id).of_kind("execution")
+    assert step.attributes[keys.WORKER] == cluster.strict
+    with store.blobs.open(step.attributes[keys.ARTIFACTS][0]["sha256"]) as made:
+        assert made.read() == b"42" * 3000
+    wait_until(lambda: not cluster.leftovers(), cluster.leftovers)
