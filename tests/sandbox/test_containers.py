@@ -17,6 +17,7 @@ from support.serving import serving
 
 from workings import ConfigError, IsolationError, Limits, Sandbox, Toolbox
 from workings.isolation.container_engine import LABEL, new_name
+from workings.isolation.piped import PipedBackend
 from workings.trace import keys
 
 IMAGE = "localhost/workings-sandbox"
@@ -84,6 +85,17 @@ def test_without_control_groups_it_is_pinned_or_else_refused(backend, tmp_path, 
         assert box.run("os.sched_setaffinity(0, range(64))").error.name == "OSError"
         cell = box.run("import subprocess\n[subprocess.Popen(['sleep', '30']) for _ in range(20)][0].wait()")
         assert "limit on processes" in cell.error.message
+
+
+@pytest.mark.in_ci_on("runc")
+def test_the_libraries_of_a_spare_buy_its_processes_no_memory(monkeypatch):
+    launch = PipedBackend.launch
+    monkeypatch.setattr(PipedBackend, "launch", lambda self, limits, ahead: launch(self, limits, ahead=True))
+    hold = "python -c 'import time; b = b\"1\" * (90 << 20); time.sleep({})'"
+    with Sandbox(isolation="container", limits=Limits(memory_mb=160)) as box:
+        assert box.run("import sys; 'pandas' in sys.modules").data is True
+        assert box.shell(hold.format(0.5)).status == "ok"
+        assert box.shell(f"{hold.format(20)} & {hold.format(20)} & wait -n; exit 1").status == "memory"
 
 
 @once

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.containers import container_names, names_in, processes_of
+from support.containers import container_names, names_in, podman, processes_of
 
 from workings import AsyncSandbox, CapacityError, Sandbox
 from workings.isolation.capacity import Capacity
@@ -79,6 +79,9 @@ def test_killing_the_host_leaves_nothing_and_the_next_sandbox_starts(
         assert host.stdout.readline() == b"busy\n"
         family = psutil.Process(host.pid).children(recursive=True)
         family += processes_of(containers := names_in(family))
+        roots = [
+            podman("inspect", "--format={{.GraphDriver.Data.MergedDir}}", name).strip() for name in containers
+        ]
         sleeping = sum(process.name() == "sleep" for process in family)
         if with_template:
             family[0].kill()
@@ -87,8 +90,9 @@ def test_killing_the_host_leaves_nothing_and_the_next_sandbox_starts(
     assert len(family) >= 3 and sleeping == (0 if backend in ("gvisor", "microvm") else 3)
     eventually(lambda: all(map(is_gone, family)))
     if isolation == "container":
-        assert len(containers) == 3
         eventually(lambda: not containers & container_names())
+        assert len(roots) == 3 and all(root.endswith("/merged") for root in roots)
+        eventually(lambda: not any(map(os.path.exists, roots)))
     assert mounts() == mounted
     following = (
         f"import workings; print(workings.Sandbox(isolation={isolation!r}).write('f', bytes(9999)).size)"

@@ -29,11 +29,16 @@ def watch(supervisor: int, limits: dict[str, Any], *, own_kernel: bool) -> Watch
         # The supervisor's share of the pages that it has lent cannot be read, so a total is the more exact.
         at_start = _held_kb() if own_kernel else 0
         total = (lambda: _held_kb() - at_start) if own_kernel else None
-        return Watch(lambda: processes.tree(supervisor), limits, 1, too_many_files, total)
+        return Watch(lambda: processes.tree(supervisor), limits, 1, too_many_files, total, _lent_kb)
     ours = _anonymous_kb()
     return Watch(
         lambda: processes.all_from(supervisor), limits, 1, too_many_files, lambda: _anonymous_kb() - ours
     )
+
+
+def _lent_kb(supervisor: Process) -> int:
+    """Without a total: it shares nearly all of its pages with the kernel, which is its copy."""
+    return supervisor.memory_kb // 2
 
 
 def is_gvisor() -> bool:

@@ -25,10 +25,12 @@ class Watch:
         own_processes: int = 1,
         disk_is_full: Callable[[list[Process]], bool] | None = None,
         total_memory_kb: Callable[[], int] | None = None,
+        supervisor_share_kb: Callable[[Process], int] = processes.fair_share_kb,
     ) -> None:
         self._census, self._own = census, own_processes
         self._max_kb, self._max_threads = limits["memory_mb"] * 1024, limits["processes"]
         self._disk_is_full, self._total_memory_kb = disk_is_full, total_memory_kb
+        self._supervisor_share_kb = supervisor_share_kb
         self._lock = threading.Lock()
         self._cpu_seconds = 0.0
         self._peak_kb = 0
@@ -82,7 +84,7 @@ class Watch:
             memory_kb = self._total_memory_kb()
         elif len(theirs) > 1:
             if thorough and memory_kb > min(self._peak_kb, self._max_kb):
-                memory_kb = sum(map(processes.fair_share_kb, theirs)) - processes.fair_share_kb(supervisor)
+                memory_kb = sum(map(processes.fair_share_kb, theirs)) - self._supervisor_share_kb(supervisor)
             else:
                 memory_kb = max(process.memory_kb for process in theirs) - supervisor.memory_kb
         # The kernel's own high-water mark catches a peak between two samples.
