@@ -21,13 +21,12 @@ class RelayedPace(Pace):
         return self._exhausted
 
     async def wait(self) -> float:
-        seconds: float
         seconds, self._exhausted = await self._driver.ask("take_turn")
         if seconds:
             extend_deadline(seconds)
             await asyncio.sleep(seconds)
             self._exhausted = await self._driver.ask("exhausted")
-        return seconds
+        return float(seconds)
 
     def charge(self, cost: float | None) -> None:
         if self._charges:

@@ -74,7 +74,7 @@ class Trials:
             candidate = dataclasses.replace(candidate, model=RelayedModel(self._driver, key, self._relayed))
         pace = RelayedPace(self._driver, key, charges=self._relayed is None)
         subject = candidate.subject(self._store, pace)
-        setting = Setting(store=self._store, subject=subject, **self._shared | {"tags": tags})
+        setting = dataclasses.replace(Setting(store=self._store, subject=subject, **self._shared), tags=tags)
         self._started[key] = time.time_ns()
         try:
             trial = await run_trial(setting, self._tasks[task], number)
