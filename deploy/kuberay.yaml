@@ -32,6 +32,7 @@ spec:
         metadata: { labels: { app: workings } }
         spec:
           automountServiceAccountToken: false
+          shareProcessNamespace: true # so that something reaps ended processes
           # Each sandbox gets namespaces of its own, which a pod's defaults forbid. To keep those defaults and use
           # the weaker landlock back end, remove hostUsers, securityContext and WORKINGS_WEAKEST_ISOLATION.
           hostUsers: false
@@ -60,7 +61,7 @@ spec:
     metadata: { labels: { app: workings, role: server } }
     spec:
       automountServiceAccountToken: false
-      shareProcessNamespace: true # so that something reaps Ray's processes
+      shareProcessNamespace: true
       terminationGracePeriodSeconds: 70
       containers:
         - name: server
