@@ -9,6 +9,8 @@ from pathlib import Path
 from workings.errors import CapacityError
 
 _MB_A_JAIL = 16
+_PLACES = {"container": 8, "microvm": 40}
+"""A jail of these takes the memory of so many forked ones. Free memory alone would let a whole burst in."""
 _DESCRIPTORS_A_JAIL = 2
 _DESCRIPTORS_LEFT_FREE = 256
 _MIN_AVAILABLE_MB = 200
@@ -18,33 +20,38 @@ _WITHOUT_LINUX = 64
 class Capacity:
     def __init__(self) -> None:
         self._taken = 0
+        self._places = 0
         self._freed = asyncio.Event()
         self._affordable: int | None = None
 
-    async def take(self, most: int | None, patience: float) -> None:
-        if not (shortage := self._shortage(most)):
-            self._taken += 1
-            return
+    async def take(self, backend: str, most: int | None, patience: float) -> None:
+        places = _places(backend)
+        if self._shortage(places, most):
+            await self._wait(places, most, patience)
+        self._taken += 1
+        self._places += places
+
+    def give_back(self, backend: str) -> None:
+        self._taken -= 1
+        self._places -= _places(backend)
+        self._freed.set()
+
+    async def _wait(self, places: int, most: int | None, patience: float) -> None:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(patience):
-                while shortage := self._shortage(most):
+                while self._shortage(places, most):
                     self._freed.clear()
                     # Memory can also come free without a sandbox closing.
                     with contextlib.suppress(TimeoutError):
                         await asyncio.wait_for(self._freed.wait(), 0.5)
-        if shortage:
+        if shortage := self._shortage(places, most):
             raise CapacityError(f"No room for another sandbox after waiting {patience:g} s: {shortage}.")
-        self._taken += 1
 
-    def give_back(self) -> None:
-        self._taken -= 1
-        self._freed.set()
-
-    def _shortage(self, most: int | None) -> str | None:
+    def _shortage(self, places: int, most: int | None) -> str | None:
         if most is not None and self._taken >= most:
             return f"{self._taken:,} are live, which is the setting max_sandboxes. Close some, or raise it"
         self._affordable = self._affordable or _affordable()
-        if self._taken >= self._affordable:
+        if self._taken and self._places + places > self._affordable:
             return (
                 f"{self._taken:,} are live, all that this machine's memory and `ulimit -n` allow. Close some"
             )
@@ -53,11 +60,14 @@ class Capacity:
         return None
 
 
+def _places(backend: str) -> int:
+    return _PLACES.get(backend, 1)
+
+
 def _affordable() -> int:
-    if (
-        sys.platform != "linux"
-    ):  # containers are in the engine's own virtual machine, whose size is unknown here
-        return _WITHOUT_LINUX
+    # Containers are then in the engine's own virtual machine, whose size is unknown here.
+    if sys.platform != "linux":
+        return _WITHOUT_LINUX * _places("container")
     import resource
 
     by_memory = _memory_mb("MemTotal") // _MB_A_JAIL

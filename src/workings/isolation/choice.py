@@ -35,13 +35,14 @@ class Backends:
         if address := placement.settings.ray:
             return await (await self.cluster(address)).launch(placement.settings, limits)
         capacity = self._capacity
-        await capacity.take(placement.settings.max_sandboxes, placement.settings.sandbox_wait)
+        likely = next((n for n in placement.candidates if placement.options_of(n) not in self._refusals), "")
+        await capacity.take(likely, placement.settings.max_sandboxes, placement.settings.sandbox_wait)
         try:
             jail = await self._launch(placement, limits)
         except BaseException:
-            capacity.give_back()
+            capacity.give_back(likely)
             raise
-        jail.ended.add_done_callback(lambda _: capacity.give_back())
+        jail.ended.add_done_callback(lambda _: capacity.give_back(likely))
         if self.worker:
             jail.info = dataclasses.replace(jail.info, worker=self.worker)
         return jail
