@@ -34,3 +34,14 @@ def test_a_bad_file_is_named_with_its_fault(settings_file, text, cause):
     settings_file.write_text(text)
     with pytest.raises(ConfigError, match=cause):
         load_settings()
+
+
+def test_a_misspelt_variable_is_named_once_and_other_variables_are_left_alone(monkeypatch, caplog):
+    others = ("API_KEY", "MODEL_API_KEY", "AGENT_KEY", "KEY", "PORT", "SERVICE_HOST", "FONT_CACHE", "MODEL")
+    for name in ("ISOLATON", *others):
+        monkeypatch.setenv(f"WORKINGS_{name}", "microvm")
+    load_settings()
+    load_settings()
+    assert caplog.messages == [
+        "WORKINGS_ISOLATON is no setting, and is ignored. Did you mean WORKINGS_ISOLATION?"
+    ]

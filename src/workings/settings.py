@@ -2,6 +2,8 @@
 
 import dataclasses
 import difflib
+import functools
+import logging
 import os
 import tomllib
 import typing
@@ -13,7 +15,10 @@ import platformdirs
 
 from workings.errors import ConfigError
 
+log = logging.getLogger(__name__)
+
 FILE_NAME = "workings.toml"
+_PREFIX = "WORKINGS_"
 _BOOLEANS = {
     "1": True,
     "true": True,
@@ -74,8 +79,11 @@ def load_settings(**flags: Any) -> Settings:
     """The settings in force now. A flag that is None was not given."""
     kinds = {each.name: each.type for each in dataclasses.fields(Settings)}
     chosen = {name: value for name, value in flags.items() if value is not None}
+    for variable in list(os.environ):
+        if variable.startswith(_PREFIX):
+            _warn_if_misspelt(variable)
     for name, kind in kinds.items():
-        variable = f"WORKINGS_{name.upper()}"
+        variable = _PREFIX + name.upper()
         if name not in chosen and os.environ.get(variable):
             chosen[name] = _from_text(os.environ[variable], kind, variable)
     home = Path(chosen.get("home") or Settings().home).expanduser()
@@ -87,6 +95,15 @@ def load_settings(**flags: Any) -> Settings:
         home=Path(settings.home).expanduser().absolute(),
         cache=Path(settings.cache).expanduser().absolute(),
     )
+
+
+@functools.cache
+def _warn_if_misspelt(variable: str) -> None:
+    """Says so once. It is no error, since others use the prefix too: Kubernetes sets WORKINGS_PORT."""
+    names = [each.name.upper() for each in dataclasses.fields(Settings)]
+    given = variable.removeprefix(_PREFIX)
+    if given not in names and (close := difflib.get_close_matches(given.upper(), names, n=1, cutoff=0.75)):
+        log.warning("%s is no setting, and is ignored. Did you mean %s?", variable, _PREFIX + close[0])
 
 
 def _read_file(path: Path, kinds: dict[str, Any]) -> dict[str, Any]:
