@@ -153,3 +153,11 @@ def test_the_waterfall_nests_every_span_and_draws_only_recorded_times():
         ("loop", 1, (50, 0.5)),
     ]
     assert (rows[2].took, rows[4].took, rows[4].problem) == ("not timed", "no end", "died")
+
+
+def test_review_is_offered_only_where_there_is_a_flag():
+    plain = ask("Hello?", model=ScriptedModel(["Hello."]))
+    guessed = ask("How many?", model=ScriptedModel(["There are 4,321."]), audit_feedback=False)
+    with serving() as server, client(server) as mine:
+        offered = ["Review flags" in mine.get(f"/traces/{run.trace_id}").text for run in (plain, guessed)]
+    assert offered == [False, True]

@@ -53,6 +53,7 @@ def show_trace(
     root, trace_id = run.trace.root, run.trace.id
     view = answer_view(run) if run.trace.has_content and root.status != "running" else None
     reviews = reviews_of(store, trace_id)
+    grades = [grade.reviewed(reviews) for grade in grades_of(store, trace_id)]
     original = str(root.attributes.get(keys.REPLAY_OF, ""))
     return page(
         request,
@@ -65,7 +66,9 @@ def show_trace(
         tags=store.traces.summary(trace_id).tags,
         error=span_view(root).error,
         original=original if original and store.traces.has(original) else "",
-        grades=[grade.reviewed(reviews) for grade in grades_of(store, trace_id)],
+        grades=grades,
+        has_flags=any(claim.get("flagged") for claim in run.trace.claims or ())
+        or any(result.findings for grade in grades for result in grade.results),
         **_turns(store, run),
         **_spans(store, run.trace, show, find.strip(), start, span),
     )
