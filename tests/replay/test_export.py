@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from support.scripts import call, python
 
+from workings.trace.formats import notebooks
+
 TOTAL = python(
     "df = load_table('/mnt/data/sales.csv')\nprint('Rows:', len(df))\nprint('Total:', df.revenue.sum())"
 )
@@ -126,3 +128,11 @@ def test_the_notebook_reads_back_as_the_same_run(record, workings):
 
     assert found(after) == found(before) and found(after)[-1][1] == "unsupported"
     assert "Choose from notebook, html" in workings("export", run, "--format", "pdf").stderr
+
+
+def test_a_silent_step_and_a_failed_one_read_back_from_the_notebook(record, workings):
+    run = record([python("x = 1"), python("{}['y']"), "It failed."])
+    workings("export", run, "--out", "it.ipynb")
+    steps = notebooks.read(json.loads(Path("it.ipynb").read_text())).transcript.steps
+    assert [step.ok for step in steps] == [True, False]
+    assert steps[0].output == "" and "KeyError" in steps[1].output

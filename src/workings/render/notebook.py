@@ -108,6 +108,8 @@ def _step(action: Action) -> Iterator[Cell]:
     yield _markdown(f"{title}\n\nThis step failed, and the notebook goes on after it." if failed else title)
     source = {"shell": f"%%bash\n{step.code}", "edit": _edit(action)}.get(step.language, step.code)
     cell = _code(source, list(_outputs(action)))
+    if step.output is not None:  # without a count, a cell that printed nothing reads as never run
+        cell["execution_count"] = action.number or 0
     if failed or (step.language == "python" and _EXITS.search(step.code)):
         cell["metadata"]["tags"] = ["raises-exception"]
     yield cell
@@ -133,6 +135,14 @@ def _outputs(action: Action) -> Iterator[Cell]:
     if action.step.output:
         stream = "stderr" if failed_before(action) else "stdout"
         yield {"output_type": "stream", "name": stream, "text": f"{action.step.output}\n"}
+    if failed_before(action):
+        name, message = (action.span.attributes.get(key) for key in (keys.ERROR_TYPE, keys.ERROR_MESSAGE))
+        yield {
+            "output_type": "error",
+            "ename": str(name or "Error"),
+            "evalue": str(message or ""),
+            "traceback": [],
+        }
     for file in action.step.artifacts or ():
         if file.kind != "file" and (media_type := picture_type(file)):
             data = {media_type: base64.b64encode(file.read()).decode(), "text/plain": file.name}
