@@ -5,6 +5,7 @@ import dataclasses
 import json
 import re
 import statistics
+import sys
 from random import Random
 
 import pytest
@@ -192,3 +193,9 @@ def test_the_direct_reference_is_shown_every_figure_that_it_copies():
 def test_doing_nothing_fails_every_task():
     rows = evaluate("tools", model="null").to_json()["by_task"]
     assert {row["task"]: row["failed"] for row in rows} == dict.fromkeys(TASKS, 1)
+
+
+def test_a_missing_extra_is_not_held_against_the_agent(monkeypatch):
+    monkeypatch.setitem(sys.modules, "bm25s", None)
+    (trial,) = evaluate(TASKS["fan_out.shipment_weight"], model="reference").results()
+    assert trial.status == "error" and "'tools' extra" in trial.reason

@@ -18,7 +18,7 @@ from workings.trace import keys
 from workings.trace.storage import load_trace
 
 _SCRIPTED = {"reference": reference_model, "null": null_model}
-_HARNESS_ERRORS = ("SandboxError", "IsolationError", "CapacityError", "StoreError")
+_HARNESS_ERRORS = ("SandboxError", "IsolationError", "CapacityError", "StoreError", "ConfigError")
 
 
 @dataclass(frozen=True)
