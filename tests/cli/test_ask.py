@@ -140,3 +140,16 @@ def test_a_killed_run_can_be_continued_with_the_files_that_it_made(ask):
         process.kill()
     done = ask([call("shell", command="cat made.txt"), "Done."], "Read it.", "--continue", "last")
     assert done.returncode == 0 and "> 42" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["animals.csv", "What is the total?"], "The question comes first"),
+        (["What", "is", "the", "total?", "animals.csv"], "Put the whole question in quotes"),
+        (["Total?", "animal.csv", "animals.csv"], "There is no file or folder animal.csv"),
+    ],
+)
+def test_a_misplaced_question_is_explained(ask, arguments, advice):
+    done = ask(["Never asked."], *arguments)
+    assert done.returncode == 2 and advice in done.stderr

@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -51,3 +52,17 @@ def test_a_saved_file_never_has_the_name_of_a_windows_device(tmp_path):
     saved = save_files([(name, lambda: io.BytesIO(b"x")) for name in names], tmp_path)
     found = [path.relative_to(tmp_path).as_posix() for path in saved]
     assert found == ["_NUL", "_con.csv", "_aux/_COM1 .txt", "console.csv"]
+
+
+def test_a_file_that_was_not_handed_over_is_pointed_out(workings):
+    Path("read.py").write_text("open('n.txt')")
+    assert "Add n.txt" not in workings("exec", "read.py").stderr
+    Path("n.txt").write_text("21")
+    done = workings("exec", "read.py")
+    assert done.returncode == 1 and "Add n.txt to the command" in done.stderr
+
+
+def test_the_version_and_the_short_flag_for_help(workings):
+    assert workings("--version").stdout == f"workings {metadata.version('workings')}\n"
+    assert workings("exec", "-h").stdout == workings("exec", "--help").stdout != ""
+    assert "...\n" not in workings("-h").stdout.partition("Commands:")[2]

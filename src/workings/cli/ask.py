@@ -1,5 +1,6 @@
 """`workings ask`."""
 
+import os
 import sys
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from workings.cli.options import AgentFlags, BudgetFlags, SandboxFlags, grouped
 from workings.cli.output import JsonFlag, one_line
+from workings.errors import InputError
 
 _EXIT_STATUS = {"answered": 0, "needs_input": 1, "out_of_budget": 1, "failed": 2, "cancelled": 130}
 
@@ -24,6 +26,10 @@ def ask(
     """Answer a question by running code, and show what backs each figure."""
     from workings.cli.desk import Desk, read_line, tell
 
+    if files and os.path.isfile(question) and not os.path.exists(os.path.expanduser(files[-1])):
+        raise InputError(f'The question comes first, in quotes: workings ask "QUESTION" {one_line(question)}')
+    if files and len(files) > 1 and " " not in question and not any(map(_looks_like_a_path, files[:2])):
+        raise InputError(f"There is no file {one_line(files[0])}. Put the whole question in quotes.")
     with Desk(agent, budget, sandbox, as_json) as desk:
         run = desk.ask(question, files or ())
         while run.status == "needs_input":
@@ -42,3 +48,7 @@ def ask(
     if run.status == "failed":
         tell(f"workings: {one_line(run.answer.splitlines()[0])}")
     raise typer.Exit(_EXIT_STATUS[run.status] or int(any(claim.flagged for claim in run.claims)))
+
+
+def _looks_like_a_path(word: str) -> bool:
+    return os.path.exists(word) or "." in word or os.sep in word

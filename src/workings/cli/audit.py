@@ -15,9 +15,7 @@ if TYPE_CHECKING:
 
 
 def audit(
-    runs: Annotated[
-        list[str], typer.Argument(metavar="RUN...", help="Trace ids, last, files, folders, or -.")
-    ],
+    runs: Annotated[list[str], typer.Argument(metavar="RUN", help="Trace ids, last, files, folders, or -.")],
     strict: Annotated[
         bool, typer.Option("--strict", help="Also fail on a claim that is unverifiable, or a missing answer.")
     ] = False,

@@ -1,6 +1,7 @@
 """`workings eval`."""
 
 import contextlib
+import importlib.util
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -99,6 +100,16 @@ def evaluate(
         if report.is_dir():
             raise ConfigError(f"{report} is a folder. Name a file for the report.")
         check_writable(report.parent)
+    settings = load_settings(local_only=local_only or None)
+    if (
+        suite in ("core", "smoke")
+        and not (sandbox.python or settings.python)
+        and not importlib.util.find_spec("pandas")
+    ):
+        print(
+            f"Many tasks of {suite} fail without the 'data' extra: pip install 'workings[data]'",
+            file=sys.stderr,
+        )
     # The user's tasks and agent may print.
     with TrialsBar() as bar, contextlib.redirect_stdout(sys.stderr):
         evaluation = running.evaluate(
@@ -111,7 +122,7 @@ def evaluate(
             limits=sandbox.limits(),
             resume=resume or not restart,
             tags=tag,
-            _store=open_store(load_settings(local_only=local_only or None)),
+            _store=open_store(settings),
             _sandbox=sandbox.options(),
             _first=limit,
             _on_progress=bar.show,

@@ -12,7 +12,7 @@ from workings.errors import InputError
 
 def evaluations(
     reference: Annotated[
-        str | None, typer.Argument(metavar="[EVALUATION]", help="An id, its start, or last.")
+        str | None, typer.Argument(metavar="EVALUATION", help="An id, its start, or last.")
     ] = None,
     html: Annotated[Path | None, typer.Option(help="Write its report to this HTML file.")] = None,
     junit: Annotated[Path | None, typer.Option(help="Write its trials to this JUnit XML file.")] = None,

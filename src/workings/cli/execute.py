@@ -1,6 +1,8 @@
 """`workings exec`."""
 
 import io
+import os
+import re
 import sys
 import tokenize
 from pathlib import Path
@@ -16,6 +18,10 @@ if TYPE_CHECKING:
     from workings.sandbox import Cell
 
 _MAX_SCRIPT_BYTES = 8 << 20
+_HOW_FILES_GO_IN = (
+    "The sandbox has only the files that follow the script. "
+    "Add {name} to the command, and open it as {inside}.\n"
+)
 
 
 @grouped
@@ -50,6 +56,8 @@ def execute(
         print_json(_described(cell, saved) | {"trace_id": box.trace_id})
     else:
         _show_ending(cell, saved)
+        if (name := _missing_file(cell)) and os.path.isfile(name) and name not in inputs:
+            _echo("stderr", _HOW_FILES_GO_IN.format(name=name, inside=Path(name).name))
     raise typer.Exit(0 if cell.ok else 1)
 
 
@@ -81,6 +89,13 @@ def _show_ending(cell: "Cell", saved: dict[str, Path]) -> None:
         _echo("stderr", cell.error.traceback or f"{cell.error.name}: {cell.error.message}\n")
     for path in saved.values():
         _echo("stderr", f"Saved {path}\n")
+
+
+def _missing_file(cell: "Cell") -> str | None:
+    if cell.error is None or cell.error.name != "FileNotFoundError":
+        return None
+    named = re.search(r"'([^']+)'$", cell.error.message)
+    return named[1] if named else None
 
 
 def _described(cell: "Cell", saved: dict[str, Path]) -> dict[str, Any]:

@@ -22,7 +22,7 @@ _PROGRESS_SECONDS = 2.0
 
 def grade(
     runs: Annotated[
-        list[str] | None, typer.Argument(metavar="RUN...", help="Trace ids, last, files, folders or -.")
+        list[str] | None, typer.Argument(metavar="RUN", help="Trace ids, last, files, folders or -.")
     ] = None,
     rubric: Annotated[Path | None, typer.Option(help="A YAML rubric. Default: the built-in one.")] = None,
     model: Annotated[str | None, typer.Option(help="The judge's model. Without it, none is used.")] = None,

@@ -13,7 +13,7 @@ _TOKENS = ("input_tokens", "output_tokens")
 
 
 def import_runs(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders, or -.")],
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help="Files, folders, or -.")],
     tag: Annotated[
         list[str] | None, typer.Option(help="A tag for each new trace. Repeat it for more.")
     ] = None,

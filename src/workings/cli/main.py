@@ -2,6 +2,7 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
@@ -38,6 +39,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(ask.ask)
 app.command()(chat.chat)
@@ -64,6 +66,25 @@ app.command()(serve.serve)
 app.add_typer(serve.keys, name="keys")
 app.command()(prepare.prepare)
 app.command()(doctor.doctor)
+for _command in app.registered_commands:  # left alone, Typer cuts each summary to one line
+    _command.short_help = (_command.callback.__doc__ or "").partition("\n\n")[0]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from workings.trace.origin import package_version
+
+        print(f"workings {package_version()}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_a_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

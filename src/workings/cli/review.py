@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def review(
     traces: Annotated[
-        list[str] | None, typer.Argument(metavar="[TRACE]...", help="List only these traces' flags.")
+        list[str] | None, typer.Argument(metavar="TRACE", help="List only these traces' flags.")
     ] = None,
     confirm: Annotated[list[str] | None, typer.Option(metavar="FLAG", help="The flag is right.")] = None,
     dismiss: Annotated[

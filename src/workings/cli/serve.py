@@ -57,7 +57,9 @@ def serve(
     try:
         from workings.server.running import run
     except ImportError as error:
-        raise ConfigError(f"This needs the `server` extra of workings ({error}).") from error
+        raise ConfigError(
+            f"Serving needs the 'server' extra ({error}): pip install 'workings[server]'"
+        ) from error
     from workings.server.config import Config
     from workings.server.keys import LOCAL, Keys
 

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="List, export and import tasks, or make one from a trace.", no_args_is_help=True)
 
-SuiteArgument = Annotated[str, typer.Argument(metavar="SUITE", help="core, smoke, a file or a folder.")]
+SuiteArgument = Annotated[
+    str, typer.Argument(metavar="SUITE", help="core, smoke, tools, a file or a folder.")
+]
 Out = Annotated[Path, typer.Option(metavar="FOLDER", help="A new or empty folder.")]
 Seed = Annotated[int, typer.Option(help="The seed of generated tasks.")]
 Columns = Annotated[

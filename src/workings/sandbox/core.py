@@ -296,7 +296,9 @@ def _proxy(policy: Policy, recording: spans.Recording) -> "Proxy | None":
     try:
         from workings.sandbox.network.proxy import Proxy
     except ImportError as error:
-        raise ConfigError(f"Network access needs the `network` extra of workings ({error}).") from error
+        raise ConfigError(
+            f"Network access needs the 'network' extra ({error}): pip install 'workings[network]'"
+        ) from error
     for rule in policy.rules:
         for secret in rule.secrets:
             register_secret(secret)

@@ -170,7 +170,8 @@ def failure_of(cell: Cell) -> str:
     if cell.status == "timeout":
         return "Reading it takes longer than the sandbox's time limit."
     if cell.error and cell.error.name == "ModuleNotFoundError":
-        return f"{cell.error.message}. Install the data libraries: pip install 'workings[data]'."
+        missing = cell.error.message.partition(". ")[0]  # what follows is advice for a model
+        return f"{missing}. Install the data libraries: pip install 'workings[data]'."
     return cell.error.message if cell.error else "The sandbox crashed while reading it."
 
 

@@ -1,6 +1,7 @@
 """Listens, and serves until a signal comes. Then requests and runs get their time to end."""
 
 import contextlib
+import errno
 import ipaddress
 import math
 import signal
@@ -25,9 +26,9 @@ def run(config: Config, host: str, port: int, announce: Callable[[str, str], Non
     try:
         listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
     except OSError as error:
-        raise ConfigError(
-            f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port."
-        ) from None
+        cause = str(error.strerror).partition(" (while")[0]
+        flag = "--port" if error.errno in (errno.EADDRINUSE, errno.EACCES) else "--host"
+        raise ConfigError(f"Cannot listen on {host}, port {port}: {cause}. Try another {flag}.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     address, port = listener.getsockname()[:2]
     if not ipaddress.ip_address(address).is_loopback:
