@@ -22,6 +22,9 @@ _SOURCE = (keys.SOURCE_FORMAT, keys.SOURCE_ID)
 _RUNTIME = {
     "Runtime": keys.RUNTIME,
     "Isolation": keys.ISOLATION,
+    "Boundary": keys.BOUNDARY,
+    "Image": keys.IMAGE,
+    "Worker": keys.WORKER,
     "Limits": keys.LIMITS,
     "Libraries": keys.LIBRARIES,
 }

@@ -30,7 +30,8 @@ _SET_UP = frozenset(
         *(keys.CONVERSATION_ID, keys.AGENT_NAME, keys.BUDGET, keys.TAGS, keys.REVISION, keys.VERSION),
         *(keys.CALLER_TRACE_ID, keys.CALLER_SPAN_ID, keys.CELL_ID, keys.SANDBOX_ID),
         *(keys.PROVIDER, keys.MODEL, keys.RESPONSE_MODEL, keys.RESPONSE_ID, keys.FINISH_REASONS),
-        *(keys.RUNTIME, keys.LIBRARIES, keys.ISOLATION, keys.LIMITS),
+        *(keys.RUNTIME, keys.LIBRARIES, keys.LIMITS),
+        *(keys.ISOLATION, keys.BOUNDARY, keys.IMAGE, keys.WORKER),
         *(keys.SOURCE_FORMAT, keys.SOURCE_ID, keys.UNRECORDED, keys.REPLAY_OF, keys.REPLAY_STATUS),
     }
 )
