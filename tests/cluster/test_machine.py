@@ -6,10 +6,11 @@ import pytest
 
 from workings.evals.records import Trial
 from workings.evals.spreading.absences import excused
+from workings.evals.spreading.worker import _put_in_force
 from workings.isolation import cgroups
 from workings.isolation.cluster import machine
 from workings.isolation.cluster.machine import for_workers, free_memory_mb, on_this_worker
-from workings.settings import Settings
+from workings.settings import Settings, load_settings
 
 
 @pytest.mark.parametrize(
@@ -62,3 +63,18 @@ def test_an_answer_cannot_take_its_own_failure_out_of_the_rates():
 
     assert status(f"The run ended as failed. The agent raised {said}") == "error"
     assert status(f"The answer is not 42: {said}") == "failed"
+
+
+def test_a_worker_loads_the_settings_that_it_was_sent(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"WORKINGS_PACKAGES": "the-workers-own"})
+    monkeypatch.chdir(tmp_path)
+    sent = Settings(
+        home=tmp_path / "scratch",
+        cache=tmp_path / "cache",
+        packages=("polars>=1,<2", "acme[a,b]"),
+        network=('api.example.com Accept: text/csv, "é"',),
+        weakest_isolation="gvisor",
+        redact_personal_data=True,
+    )
+    _put_in_force(sent)
+    assert vars(load_settings()) == vars(sent)

@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import json
 import os
 import shutil
 import subprocess
@@ -26,7 +27,7 @@ from workings.models import ModelInfo, resolve_model
 from workings.sandbox import AsyncSandbox
 from workings.sandbox.background import background, in_background
 from workings.sandbox.snapshots import private_folder
-from workings.settings import Settings, load_settings
+from workings.settings import FILE_NAME, Settings, load_settings
 from workings.store import open_store
 
 
@@ -148,7 +149,11 @@ def _is_shipped(function: object) -> bool:
 
 def _put_in_force(settings: Settings) -> None:
     """Sandboxes, tools and the user's own agent each load the settings for themselves."""
+    # Lists go in the file: a variable would be split at the comma of an item such as `polars>=1,<2`.
+    lists = {name: value for name, value in vars(settings).items() if isinstance(value, tuple)}
+    lines = (f"{name} = {json.dumps(items, ensure_ascii=False)}\n" for name, items in lists.items())
+    settings.home.mkdir(mode=0o700, exist_ok=True)
+    (settings.home / FILE_NAME).write_text("".join(lines), encoding="utf-8")
     for name, value in vars(settings).items():
-        text = ",".join(value) if isinstance(value, tuple) else "" if value is None else str(value)
-        os.environ[f"WORKINGS_{name.upper()}"] = text
+        os.environ[f"WORKINGS_{name.upper()}"] = "" if value is None or name in lists else str(value)
     os.environ["OTEL_TRACES_EXPORTER"] = "none"  # the driver exports what it stores
