@@ -53,7 +53,9 @@ class JailFlags:
     upload_mb: Annotated[int | None, typer.Option(help="The largest file that may go in.")] = None
     processes: Annotated[int | None, typer.Option(help="The sandbox's processes and threads.")] = None
     cpus: Annotated[int | None, typer.Option(help="The sandbox's processors.")] = None
-    isolation: Annotated[str | None, typer.Option(help="The kind of jail. Default: auto.")] = None
+    isolation: Annotated[
+        str | None, typer.Option(help="namespaces, landlock, container or microvm. Default: auto.")
+    ] = None
     python: Annotated[str | None, typer.Option(help="The Python environment that the code runs in.")] = None
     package: Annotated[
         list[str] | None, typer.Option(help="An extra package or wheel, from the setting allowed_packages.")

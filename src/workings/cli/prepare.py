@@ -27,7 +27,8 @@ def prepare(
     from workings.settings import load_settings
 
     builder = importlib.import_module(f"workings.isolation.{backend}_image")
-    settings = load_settings(isolation=backend, python=python, packages=tuple(package or ()) or None)
+    # The image is made on this machine, so it is tried here, and not on a cluster's worker.
+    settings = load_settings(isolation=backend, python=python, packages=tuple(package or ()) or None, ray="")
     builder.prepare(Placement(settings), lambda step: print(safe(step), file=sys.stderr))
     print("Starting a sandbox in it...", file=sys.stderr)
     with Sandbox(_settings=settings) as box:

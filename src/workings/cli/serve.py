@@ -60,6 +60,7 @@ def serve(
         raise ConfigError(
             f"Serving needs the 'server' extra ({error}): pip install 'workings[server]'"
         ) from error
+    from workings.sandbox import AsyncSandbox
     from workings.server.config import Config
     from workings.server.keys import LOCAL, Keys
 
@@ -74,6 +75,7 @@ def serve(
         print(f"Warning: --tools-for names {name!r}, and no key has that name yet.", file=sys.stderr)
     for_every_key = sandbox.options()
     tools = for_every_key.pop("tools")
+    AsyncSandbox(**for_every_key)  # starts nothing, but refuses now the options that every request would meet
     config = Config(
         settings=settings,
         key=os.environ.get("WORKINGS_API_KEY", "").strip() or None,
