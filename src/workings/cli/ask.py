@@ -29,7 +29,7 @@ def ask(
     if files and os.path.isfile(question) and not os.path.exists(os.path.expanduser(files[-1])):
         raise InputError(f'The question comes first, in quotes: workings ask "QUESTION" {one_line(question)}')
     if files and len(files) > 1 and " " not in question and not any(map(_looks_like_a_path, files[:2])):
-        raise InputError(f"There is no file {one_line(files[0])}. Put the whole question in quotes.")
+        raise InputError(f"There is no file {files[0]!r:.80}. Put the whole question in quotes.")
     with Desk(agent, budget, sandbox, as_json) as desk:
         run = desk.ask(question, files or ())
         while run.status == "needs_input":

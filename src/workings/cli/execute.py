@@ -56,8 +56,8 @@ def execute(
         print_json(_described(cell, saved) | {"trace_id": box.trace_id})
     else:
         _show_ending(cell, saved)
-        if (name := _missing_file(cell)) and os.path.isfile(name) and name not in inputs:
-            _echo("stderr", _HOW_FILES_GO_IN.format(name=name, inside=Path(name).name))
+        if (wanted := _missing_file(cell)) and os.path.isfile(wanted) and wanted not in inputs:
+            _echo("stderr", _HOW_FILES_GO_IN.format(name=wanted, inside=Path(wanted).name))
     raise typer.Exit(0 if cell.ok else 1)
 
 
