@@ -55,6 +55,16 @@ def test_a_missing_engine_is_named(monkeypatch):
         Sandbox(isolation="container").start()
 
 
+def test_an_engine_that_was_unfit_is_asked_again(answering):
+    for answer, cause in (
+        ({"ServerErrors": ["Starting"]}, "Starting"),
+        (DOCKER | {"OSType": "windows"}, "Linux"),
+    ):
+        answering(answer)
+        with pytest.raises(IsolationError, match=cause):
+            Sandbox(isolation="container").start()
+
+
 def test_docker_gets_its_runtime_after_run_and_none_of_podmans_options(answering):
     answering(DOCKER | {"Runtimes": {"runsc": {}}})
     (engine,) = working_engines(Placement(load_settings(container_runtime="runsc")), [])

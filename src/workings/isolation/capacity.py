@@ -22,7 +22,7 @@ class Capacity:
         self._taken = 0
         self._places = 0
         self._freed = asyncio.Event()
-        self._affordable: int | None = None
+        self._affordable: tuple[int, int] | None = None
 
     async def take(self, backend: str, most: int | None, patience: float) -> None:
         places = _places(backend)
@@ -51,7 +51,8 @@ class Capacity:
         if most is not None and self._taken >= most:
             return f"{self._taken:,} are live, which is the setting max_sandboxes. Close some, or raise it"
         self._affordable = self._affordable or _affordable()
-        if self._taken and self._places + places > self._affordable:
+        most_places, most_jails = self._affordable
+        if self._taken and (self._places + places > most_places or self._taken >= most_jails):
             return (
                 f"{self._taken:,} are live, all that this machine's memory and `ulimit -n` allow. Close some"
             )
@@ -64,17 +65,18 @@ def _places(backend: str) -> int:
     return _PLACES.get(backend, 1)
 
 
-def _affordable() -> int:
+def _affordable() -> tuple[int, int]:
+    """Places by memory, and jails by descriptors."""
     # Containers are then in the engine's own virtual machine, whose size is unknown here.
     if sys.platform != "linux":
-        return _WITHOUT_LINUX * _places("container")
+        return _WITHOUT_LINUX * _places("container"), _WITHOUT_LINUX
     import resource
 
     by_memory = _memory_mb("MemTotal") // _MB_A_JAIL
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft < (wanted := min(hard, by_memory * _DESCRIPTORS_A_JAIL + 1024)):
         resource.setrlimit(resource.RLIMIT_NOFILE, (soft := wanted, hard))
-    return max(1, min(by_memory, (soft - _DESCRIPTORS_LEFT_FREE) // _DESCRIPTORS_A_JAIL))
+    return by_memory, (soft - _DESCRIPTORS_LEFT_FREE) // _DESCRIPTORS_A_JAIL
 
 
 def _memory_mb(field: str) -> int:

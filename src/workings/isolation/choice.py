@@ -68,7 +68,7 @@ class Backends:
         causes = {}
         for name in placement.candidates:
             key = placement.options_of(name)
-            if key not in self._refusals:
+            if (cause := self._refusals.get(key)) is None:
                 try:
                     backend = await self._backend(name, key, placement)
                     jail = await backend.launch(limits, placement.settings.spare_sandboxes)
@@ -76,13 +76,16 @@ class Backends:
                     # A back end that has worked is short of something now; a weaker one is no answer to that.
                     if key in self._proven:
                         raise IsolationError(f"The sandbox could not start: {error}") from error
-                    self._refusals.setdefault(key, str(error))
+                    cause = self._refusals.setdefault(key, str(error))
                     if failed := self._backends.pop(key, None):
                         await failed.close()
                 else:
                     self._proven.add(key)
                     return jail
-            causes[name] = self._refusals[key]
+            causes[name] = cause
+        # An engine can be started and an image prepared while this program runs.
+        for name in causes.keys() - FORKING:
+            self._refusals.pop(placement.options_of(name), None)
         listed = "; ".join(f"{name}: {cause}" for name, cause in causes.items())
         raise IsolationError(
             f"No sandbox can be set up here, so nothing was run ({listed}). `workings doctor` says how to mend it.",
