@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from workings.cli.options import SandboxFlags, grouped
-from workings.errors import ConfigError
+from workings.extras import needing_extra
 
 
 @grouped
@@ -22,12 +22,8 @@ def mcp(
     from workings.agent.inputs import find_inputs
 
     inputs = find_inputs(files or (), sandbox.limits())
-    try:
+    with needing_extra("tools", "`workings mcp`"):
         from workings.server.mcp import Wire, serve
-    except ModuleNotFoundError as error:
-        raise ConfigError(
-            f"`workings mcp` needs the 'tools' extra ({error.name} is missing): pip install 'workings[tools]'"
-        ) from error
     wire = Wire()
     with sandbox.open(title="mcp") as box:
         for name, path in inputs.items():

@@ -12,6 +12,7 @@ import typer
 from workings.cli.options import BudgetFlags, JailFlags, grouped
 from workings.cli.output import JsonFlag, counted, print_json
 from workings.errors import ConfigError
+from workings.extras import needing_extra
 
 keys = typer.Typer(help="Make, list and revoke the server's API keys.", no_args_is_help=True)
 
@@ -54,12 +55,8 @@ def serve(
     from workings.models.resolve import parse_model
     from workings.settings import load_settings
 
-    try:
+    with needing_extra("server", "Serving"):
         from workings.server.running import run
-    except ImportError as error:
-        raise ConfigError(
-            f"Serving needs the 'server' extra ({error}): pip install 'workings[server]'"
-        ) from error
     from workings.sandbox import AsyncSandbox
     from workings.server.config import Config
     from workings.server.keys import LOCAL, Keys

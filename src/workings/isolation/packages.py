@@ -17,6 +17,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from workings.errors import ConfigError
+from workings.extras import needing_extra
 from workings.isolation.runtime import Runtime
 
 
@@ -106,10 +107,8 @@ def _install(runtime: Runtime, requirements: tuple[str, ...], folder: Path) -> N
 
 
 def _uv(runtime: Runtime, action: str, *arguments: str | Path) -> str:
-    try:
+    with needing_extra("packages", "Adding packages"):
         from uv import find_uv_bin
-    except ImportError:
-        raise ConfigError("Extra packages need the `packages` extra of workings.") from None
     # Wheels only: building from source would run the package's code on the host.
     command = [find_uv_bin(), "pip", action, "--quiet", "--only-binary=:all:", "--python", runtime.executable]
     ended = subprocess.run([*command, *arguments], capture_output=True, text=True, umask=0o022, check=False)

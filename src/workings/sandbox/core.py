@@ -10,7 +10,8 @@ import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO, Self, Unpack
 
-from workings.errors import ConfigError, InputError, LimitError
+from workings.errors import InputError, LimitError
+from workings.extras import needing_extra
 from workings.isolation.backend import SandboxInfo
 from workings.isolation.limits import MB, Limits
 from workings.isolation.placement import Placement
@@ -293,12 +294,8 @@ def _on_this_loop(callback: OnOutput | None) -> OnOutput | None:
 def _proxy(policy: Policy, recording: spans.Recording) -> "Proxy | None":
     if not policy.rules:
         return None
-    try:
+    with needing_extra("network", "Network access"):
         from workings.sandbox.network.proxy import Proxy
-    except ImportError as error:
-        raise ConfigError(
-            f"Network access needs the 'network' extra ({error}): pip install 'workings[network]'"
-        ) from error
     for rule in policy.rules:
         for secret in rule.secrets:
             register_secret(secret)

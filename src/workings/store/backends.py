@@ -8,9 +8,10 @@ from typing import BinaryIO
 from urllib.parse import urlsplit
 
 from workings.errors import ConfigError, StoreError
+from workings.extras import needing_extra
 from workings.store.blob_folder import BlobFolder
 from workings.store.blobs import BlobBackend, Readable
-from workings.store.database import Database, needing_extra
+from workings.store.database import Database
 
 log = logging.getLogger(__name__)
 

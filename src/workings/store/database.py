@@ -7,8 +7,8 @@ import threading
 import weakref
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -16,7 +16,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Insert, Table
 
-from workings.errors import ConfigError, StoreError
+from workings.errors import StoreError
+from workings.extras import needing_extra
 from workings.store.presence import Presence
 
 BUSY_SECONDS = 60
@@ -31,17 +32,6 @@ def plain(text: str) -> str:
 
 def plain_row(row: Mapping[str, Any]) -> dict[str, Any]:
     return {name: plain(value) if isinstance(value, str) else value for name, value in row.items()}
-
-
-@contextmanager
-def needing_extra(extra: str, setting: str) -> Iterator[None]:
-    try:
-        yield
-    except ImportError as error:
-        raise ConfigError(
-            f"{setting} needs the {extra!r} extra ({error.name or 'its library'} is missing): "
-            f"pip install 'workings[{extra}]'"
-        ) from error
 
 
 class Database(ABC):

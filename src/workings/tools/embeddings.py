@@ -1,7 +1,6 @@
 """Compares a query's meaning with each tool's, by a small model on the CPU."""
 
 import functools
-import importlib.util
 import os
 import sys
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workings.errors import ConfigError
+from workings.extras import require_modules
 from workings.settings import load_settings
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
@@ -23,12 +23,9 @@ Vector = NDArray[np.float32]
 
 class Meanings:
     def __init__(self, texts: Sequence[str]) -> None:
-        for module in ("huggingface_hub", "onnxruntime", "tokenizers"):
-            if importlib.util.find_spec(module) is None:
-                raise ConfigError(
-                    f"Search with embeddings needs the 'embeddings' extra ({module} is missing): "
-                    "pip install 'workings[embeddings]'"
-                )
+        require_modules(
+            "embeddings", "Search with embeddings", "huggingface_hub", "onnxruntime", "tokenizers"
+        )
         self._encoder = _encoder(load_settings().cache / "models" / _REPOSITORY.replace("/", "--"))
         self._vectors = np.array([self._encoder.vector(text) for text in texts]).reshape(-1, _DIMENSIONS)
 

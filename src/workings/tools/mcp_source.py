@@ -7,10 +7,11 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from workings.errors import ConfigError
+from workings.extras import require_modules
 from workings.tools.credentials import hide_variable, secret_headers
 from workings.tools.encoding import with_base64
 from workings.tools.tool import OutcomeUnknown, Schema, Tool, ToolFailed
-from workings.tools.web import checked_url, reason, require_module, shown_url, was_never_sent
+from workings.tools.web import checked_url, reason, shown_url, was_never_sent
 
 if TYPE_CHECKING:
     from workings.tools.mcp_connection import Connection
@@ -56,7 +57,7 @@ class McpSource:
         self._closed = False
 
     async def open(self) -> Sequence[Tool]:
-        require_module("mcp", self._title)
+        require_modules("tools", self._title, "mcp")
         from workings.tools.mcp_results import plain_schema
 
         self._closed = False

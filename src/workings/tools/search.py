@@ -1,13 +1,12 @@
 """Finds tools by words, and by meaning if asked to."""
 
-import importlib.util
 import itertools
 import logging
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from workings.errors import ConfigError
+from workings.extras import require_modules
 from workings.tools.tool import Schema, Tool
 
 _MOST_QUERY_CHARACTERS = 2_000
@@ -22,11 +21,7 @@ _SCHEMA_BRANCHES = ("items", "additionalProperties", "anyOf", "oneOf", "allOf")
 
 class Index:
     def __init__(self, tools: Sequence[Tool], *, embeddings: bool = False) -> None:
-        for module in ("numpy", "bm25s", "Stemmer"):
-            if importlib.util.find_spec(module) is None:
-                raise ConfigError(
-                    f"Tool search needs the 'tools' extra ({module} is missing): pip install 'workings[tools]'"
-                )
+        require_modules("tools", "Tool search", "numpy", "bm25s", "Stemmer")
         from workings.tools.words import spaced, terms
 
         self._tools = list(tools)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from workings.errors import ConfigError, NotFoundError
+from workings.extras import needing_extra
 from workings.tools.catalog import Catalog
 from workings.tools.functions import tool_of
 from workings.tools.loop import on_loop, tools_loop
@@ -101,7 +102,7 @@ class Toolbox:
 
     def add_mcp(self, name: str, **server: Any) -> None:
         """Adds a server's tools: `command`, `args`, `env` and `cwd`, or `url` and `headers`."""
-        with _needing_the_extra():
+        with needing_extra("tools", "This source of tools"):
             from workings.tools.mcp_source import McpSource
         self._waiting.append(McpSource(name, **server))
 
@@ -109,7 +110,7 @@ class Toolbox:
         self, name: str, spec: Any, *, base_url: str | None = None, headers: Mapping[str, str] | None = None
     ) -> None:
         """Adds a service's operations. `spec` is a path, a URL or the document itself."""
-        with _needing_the_extra():
+        with needing_extra("tools", "This source of tools"):
             from workings.tools.openapi import OpenApiSource
         self._waiting.append(OpenApiSource(name, spec, base_url=base_url, headers=headers))
 
@@ -124,7 +125,7 @@ class Toolbox:
 
     def search(self, query: str | Sequence[str], limit: int = 5) -> Tools:
         """Best first. Of several queries, the best `limit` for each."""
-        with _needing_the_extra():
+        with needing_extra("tools", "This source of tools"):
             return self._ready_now().search([query] if isinstance(query, str) else query, limit)
 
     def describe(self, name: str) -> str:
@@ -196,14 +197,6 @@ async def _on_its_loop(tool: Tool, arguments: dict[str, Any]) -> Any:
         return await tool.call(arguments)
 
     return await on_loop(tools_loop(), call())
-
-
-@contextlib.contextmanager
-def _needing_the_extra() -> Any:
-    try:
-        yield
-    except ImportError as error:
-        raise ConfigError(f"This needs the `tools` extra of workings ({error}).") from error
 
 
 @atexit.register

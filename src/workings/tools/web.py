@@ -1,6 +1,5 @@
 """What sources that speak HTTP have in common."""
 
-import importlib.util
 import ipaddress
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -15,13 +14,6 @@ if TYPE_CHECKING:
 GATEWAY_GAVE_UP = (502, 504)
 """The server behind the gateway may have done the work."""
 _CONNECT_SECONDS = 10
-
-
-def require_module(module: str, owner: str) -> None:
-    if importlib.util.find_spec(module) is None:
-        raise ConfigError(
-            f"{owner} needs the 'tools' extra ({module} is missing): pip install 'workings[tools]'"
-        )
 
 
 def checked_url(url: object, what: str) -> str:

@@ -1,7 +1,6 @@
 """Joins a Ray cluster that is already running. It never starts one."""
 
 import concurrent.futures
-import importlib.util
 import logging
 import os
 import re
@@ -10,6 +9,7 @@ import threading
 from typing import Any
 
 from workings.errors import ConfigError
+from workings.extras import require_modules
 
 _ADDRESS = re.compile(r"(\[[0-9a-fA-F:]+\]|[\w.-]+):(\d{1,5})")
 _REACH_SECONDS = 5
@@ -38,8 +38,7 @@ def connect(address: str) -> Any:
             f"A Ray address is the head's HOST:PORT, or auto, not {address!r:.80}. "
             "Run this on a machine of the cluster; ray:// is not supported."
         )
-    if importlib.util.find_spec("ray") is None:
-        raise ConfigError("A cluster needs the 'ray' extra: pip install 'workings[ray]'")
+    require_modules("ray", "A cluster", "ray")
     with _joining:
         os.environ.update(_ENVIRONMENT)
         if found and address != _joined:

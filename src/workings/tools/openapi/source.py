@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urljoin
 
 from workings.errors import ConfigError, LimitError
+from workings.extras import require_modules
 from workings.tools.credentials import secret_headers
 from workings.tools.documents import parse_document, read_file
 from workings.tools.openapi.operations import PLACEHOLDER, Operation, OperationReader
 from workings.tools.openapi.requests import request_parts
 from workings.tools.tool import OutcomeUnknown, Tool, ToolFailed
-from workings.tools.web import checked_url, new_client, require_module, same_origin, shown_url
+from workings.tools.web import checked_url, new_client, same_origin, shown_url
 
 if TYPE_CHECKING:
     import httpx2
@@ -44,7 +45,7 @@ class OpenApiSource:
         self._clients: dict[str, httpx2.AsyncClient] = {}
 
     async def open(self) -> Sequence[Tool]:
-        require_module("httpx2", self._title)
+        require_modules("tools", self._title, "httpx2")
         try:
             content = await self._fetch(self._spec_url) if self._spec_url else None
             operations = await asyncio.to_thread(self._operations, content)
