@@ -72,6 +72,22 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.nodeid.startswith(NEED_SERVERS):
             item.add_marker(pytest.mark.slow)
+        item.add_marker(pytest.mark.xdist_group(costly_part(item) or item.nodeid.partition("::")[0]))
+    # First, so that no worker is left alone with one at the end.
+    items.sort(key=lambda item: costly_part(item) or "~")
+
+
+def costly_part(item):
+    """The tests that need it go to one worker, so that it is set up once."""
+    given = getattr(item, "callspec", None) and item.callspec.params
+    backend, store = ((given or {}).get(name) for name in ("backend", "store_kind"))
+    needs = {
+        "a micro-VM": backend == "microvm" or "microvm" in item.fixturenames,
+        "a Ray cluster": item.nodeid.startswith("tests/cluster/"),
+        "containers": backend in ("runc", "gvisor") or "containers" in item.fixturenames,
+        "PostgreSQL and S3": store == "postgres" or {"postgres", "s3"} & set(item.fixturenames),
+    }
+    return next((part for part, is_needed in needs.items() if is_needed), None)
 
 
 @pytest.fixture(autouse=True)

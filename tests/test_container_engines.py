@@ -5,7 +5,7 @@ import json
 import pytest
 
 from workings import IsolationError, Sandbox
-from workings.isolation.container_engine import working_engines
+from workings.isolation.container.engine import working_engines
 from workings.isolation.placement import Placement
 from workings.settings import load_settings
 

@@ -38,7 +38,7 @@ def test_ask_runs_from_an_installed_package(source, tmp_path, monkeypatch):
         f"workings[all] @ {location}",
     )
 
-    assert list(tmp_path.glob("env/lib/*/site-packages/workings/isolation/Containerfile"))
+    assert list(tmp_path.glob("env/lib/*/site-packages/workings/isolation/container/Containerfile"))
 
     (tmp_path / "animals.csv").write_text(ANIMALS)
     code = "t = load_table('animals.csv'); t.plot.bar(); print('legs', t.legs.sum())"

@@ -15,7 +15,10 @@ from support.microvm import kernel
 from support.scripts import stored
 
 from workings import ConfigError, IsolationError, Limits, Sandbox
-from workings.isolation import microvm_image, microvm_kernel, microvm_kvm, microvm_qemu
+from workings.isolation.microvm import image as microvm_image
+from workings.isolation.microvm import kernel as microvm_kernel
+from workings.isolation.microvm import kvm as microvm_kvm
+from workings.isolation.microvm import qemu as microvm_qemu
 from workings.isolation.placement import Placement
 from workings.settings import load_settings
 from workings.trace import keys

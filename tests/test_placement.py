@@ -34,6 +34,16 @@ def test_asking_for_gvisor_chooses_its_runtime():
     assert placed().container_runtime == ""
 
 
+def test_an_emulated_machine_meets_a_floor_only_where_it_is_named():
+    assert placed().microvm_accelerator == "auto"
+    for weakest in ("namespaces", "microvm"):
+        assert placed(weakest_isolation=weakest).microvm_accelerator == "kvm"
+        assert (
+            placed(weakest_isolation=weakest, microvm_accelerator="emulation").microvm_accelerator
+            == "emulation"
+        )
+
+
 @pytest.mark.parametrize("platform", ["darwin", "win32"])
 def test_auto_means_a_container_without_linux(platform, monkeypatch):
     placement = placed()

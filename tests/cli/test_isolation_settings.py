@@ -3,8 +3,8 @@
 import pytest
 from recording import workings
 
-from workings.isolation import container_image
 from workings.isolation.choice import Backends
+from workings.isolation.container import image as container_image
 from workings.server import running
 
 

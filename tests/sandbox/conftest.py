@@ -64,7 +64,7 @@ def prepared(isolation, monkeypatch):
         options = {"isolation": isolation, "python": str(python), "packages": tuple(packages)}
         if isolation not in FORKING:
             monkeypatch.setenv("WORKINGS_CONTAINER_IMAGE", f"localhost/test-{secrets.token_hex(4)}")
-            builder = importlib.import_module(f"workings.isolation.{isolation}_image")
+            builder = importlib.import_module(f"workings.isolation.{isolation}.image")
             builder.prepare(Placement(load_settings(**options)), lambda _: None)
         return options
 

@@ -16,7 +16,7 @@ from support.scripts import command, python, run_here, stored
 from support.serving import serving
 
 from workings import ConfigError, IsolationError, Limits, Sandbox, Toolbox
-from workings.isolation.container_engine import LABEL, new_name
+from workings.isolation.container.engine import LABEL, new_name
 from workings.isolation.piped import PipedBackend
 from workings.trace import keys
 

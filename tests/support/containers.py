@@ -14,7 +14,7 @@ import pytest
 from filelock import FileLock
 from packaging.requirements import Requirement
 
-from workings.isolation import container_image
+from workings.isolation.container import image as container_image
 from workings.isolation.contents import contents
 from workings.isolation.placement import Placement, host_runtime
 from workings.sandbox.background import background, run_sync

@@ -10,8 +10,8 @@ import pytest
 from support.containers import data_library_paths
 
 from workings import IsolationError, Sandbox
-from workings.isolation import microvm_image
-from workings.isolation.microvm_kernel import find_kernel
+from workings.isolation.microvm import image as microvm_image
+from workings.isolation.microvm.kernel import find_kernel
 from workings.isolation.placement import Placement, host_runtime
 from workings.sandbox.background import background, run_sync
 from workings.settings import load_settings

@@ -39,7 +39,7 @@ def check_sandboxes(settings: Settings, say: Callable[[str], None]) -> tuple[lis
         findings.append(cluster := _check_cluster(settings.ray))
         if not cluster.works:
             return findings, None
-    for level, trial in _trials(settings):
+    for level, trial in _trials(placement):
         say(f"Trying {level}...")
         try:
             working[level] = _try(trial)
@@ -57,8 +57,9 @@ def check_sandboxes(settings: Settings, say: Callable[[str], None]) -> tuple[lis
     return findings, chosen
 
 
-def _trials(settings: Settings) -> Iterator[tuple[str, Settings]]:
+def _trials(placement: Placement) -> Iterator[tuple[str, Settings]]:
     """The settings that would give each level, were it allowed."""
+    settings, accelerator = placement.settings, placement.microvm_accelerator
     base = dataclasses.replace(settings, weakest_isolation=LEVELS[0], network=(), spare_sandboxes=0)
     named = settings.container_runtime
     plain, gvisor = ("", named) if Placement.is_gvisor(named) else (named, "runsc")
@@ -66,7 +67,7 @@ def _trials(settings: Settings) -> Iterator[tuple[str, Settings]]:
         yield name, dataclasses.replace(base, isolation=name)
     yield "container", dataclasses.replace(base, isolation="container", container_runtime=plain)
     yield "gvisor", dataclasses.replace(base, isolation="container", container_runtime=gvisor)
-    yield "microvm", dataclasses.replace(base, isolation="microvm")
+    yield "microvm", dataclasses.replace(base, isolation="microvm", microvm_accelerator=accelerator)
 
 
 def _try(settings: Settings) -> SandboxInfo:

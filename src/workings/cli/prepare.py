@@ -26,7 +26,7 @@ def prepare(
     from workings.sandbox import Sandbox
     from workings.settings import load_settings
 
-    builder = importlib.import_module(f"workings.isolation.{backend}_image")
+    builder = importlib.import_module(f"workings.isolation.{backend}.image")
     # The image is made on this machine, so it is tried here, and not on a cluster's worker.
     settings = load_settings(isolation=backend, python=python, packages=tuple(package or ()) or None, ray="")
     builder.prepare(Placement(settings), lambda step: print(safe(step), file=sys.stderr))

@@ -70,6 +70,12 @@ class Placement:
             "runsc" if self.settings.weakest_isolation == "gvisor" else ""
         )
 
+    @property
+    def microvm_accelerator(self) -> str:
+        """Emulation is no strong boundary, so whoever asks for one gets it only by name."""
+        named = self.settings.microvm_accelerator
+        return "kvm" if named == "auto" and self.settings.weakest_isolation != LEVELS[0] else named
+
     def level_of(self, backend: str) -> str:
         return "gvisor" if backend == "container" and self.is_gvisor(self.container_runtime) else backend
 
@@ -84,7 +90,8 @@ class Placement:
         """All that makes one instance of a back end differ from another."""
         own = [value for name, value in vars(self.settings).items() if name.startswith(f"{backend}_")]
         cache = None if backend in FORKING else self.settings.cache
-        return (backend, self.level_of(backend), self.environment, cache, *own)
+        resolved = self.microvm_accelerator if backend == "microvm" else self.level_of(backend)
+        return (backend, resolved, self.environment, cache, *own)
 
 
 def host_runtime(placement: Placement) -> Runtime:

@@ -7,8 +7,8 @@ import platform
 from workings.errors import ConfigError, IsolationError
 from workings.isolation import piped
 from workings.isolation.backend import Backend, SandboxInfo
-from workings.isolation.container_engine import Engine, new_name, working_engines
-from workings.isolation.container_survey import Image, find_image
+from workings.isolation.container.engine import Engine, new_name, working_engines
+from workings.isolation.container.survey import Image, find_image
 from workings.isolation.limits import Limits
 from workings.isolation.placement import Placement
 

@@ -21,8 +21,8 @@ import filelock
 
 from workings.errors import IsolationError
 from workings.isolation.launcher import layout
-from workings.isolation.microvm_image import Image
-from workings.isolation.microvm_qemu import BOOT_ID, KVM, Machine, find_program, passable, process_options
+from workings.isolation.microvm.image import Image
+from workings.isolation.microvm.qemu import BOOT_ID, KVM, Machine, find_program, passable, process_options
 from workings.isolation.piped import last_lines
 from workings.isolation.shipment import shipment, sources_digest
 
@@ -61,7 +61,7 @@ def _name(image: Image, machine: Machine, environment: dict[str, str]) -> str:
     processor = re.findall(r"model name.*", Path("/proc/cpuinfo").read_text())[:1]
     host = [processor, BOOT_ID.read_text() if machine.accelerator == KVM else ""]
     qemu = os.stat(find_program("qemu-system-x86_64")).st_mtime_ns
-    options = Path(__file__).with_name("microvm_qemu.py").read_text()
+    options = Path(__file__).with_name("qemu.py").read_text()
     facts = [image.digest, vars(machine), environment, host, qemu, options, sources_digest()]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
 

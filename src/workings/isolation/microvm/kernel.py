@@ -9,13 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workings.errors import ConfigError, IsolationError
-from workings.isolation.microvm_qemu import find_program
+from workings.isolation.microvm.qemu import find_program
 from workings.isolation.shipment import BOOTSTRAP
 
-INIT = Path(__file__).with_name("microvm_init.sh")
+INIT = Path(__file__).with_name("init.sh")
 _BOOT = Path("/boot")
 _DRIVERS = ("virtio_mmio", "virtio_blk", "virtio_console", "ext4")
-_REMEDY = "install Debian's linux-image-cloud-amd64, or name a kernel in the setting microvm_kernel"
+_REMEDY = (
+    "unpack Debian's linux-image-cloud-amd64 and name it in the setting microvm_kernel: see docs/microvm.md"
+)
 _INTERPRETER_SEGMENT = 3
 
 

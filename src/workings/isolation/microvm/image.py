@@ -15,10 +15,10 @@ import filelock
 
 from workings.errors import IsolationError
 from workings.isolation.contents import contents, fingerprint
-from workings.isolation.microvm_disk import build_disk
-from workings.isolation.microvm_kernel import INIT, Kernel, find_kernel, initramfs
-from workings.isolation.microvm_kvm import check_setting, kvm_fault
-from workings.isolation.microvm_qemu import BootFiles, check_host, find_program, passable
+from workings.isolation.microvm.disk import build_disk
+from workings.isolation.microvm.kernel import INIT, Kernel, find_kernel, initramfs
+from workings.isolation.microvm.kvm import check_setting, kvm_fault
+from workings.isolation.microvm.qemu import BootFiles, check_host, find_program, passable
 from workings.isolation.placement import Placement, host_runtime
 from workings.isolation.runtime import Runtime
 from workings.isolation.shipment import BOOTSTRAP
@@ -39,7 +39,7 @@ class Image:
 
 def prepare(placement: Placement, say: Say) -> None:
     """Keeps an image that is up to date and undamaged. Saved machines are always made anew."""
-    check_setting(accelerator := placement.settings.microvm_accelerator)
+    check_setting(accelerator := placement.microvm_accelerator)
     try:
         check_host()
         say(f"Looking at {placement.environment.python}...")

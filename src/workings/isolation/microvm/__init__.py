@@ -12,10 +12,10 @@ from workings.isolation import piped
 from workings.isolation.backend import Backend, SandboxInfo
 from workings.isolation.launcher import layout
 from workings.isolation.limits import Limits
-from workings.isolation.microvm_image import Image, open_image
-from workings.isolation.microvm_kvm import check_setting, choose_accelerator
-from workings.isolation.microvm_qemu import Machine, check_host, process_options
-from workings.isolation.microvm_states import open_state
+from workings.isolation.microvm.image import Image, open_image
+from workings.isolation.microvm.kvm import check_setting, choose_accelerator
+from workings.isolation.microvm.qemu import Machine, check_host, process_options
+from workings.isolation.microvm.states import open_state
 from workings.isolation.placement import Placement
 from workings.isolation.shipment import framed
 
@@ -26,7 +26,7 @@ _LEAST_GB = 3
 
 
 def create(placement: Placement) -> Backend:
-    check_setting(setting := placement.settings.microvm_accelerator)
+    check_setting(setting := placement.microvm_accelerator)
     check_host()
     image = open_image(placement)
     return piped.PipedBackend(_Boxes(image, choose_accelerator(setting, image.files, image.states)).make)

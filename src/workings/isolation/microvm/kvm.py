@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from workings.errors import ConfigError, IsolationError
-from workings.isolation.microvm_qemu import (
+from workings.isolation.microvm.qemu import (
     BOOT_ID,
     EMULATION,
     KVM,
@@ -33,7 +33,7 @@ def choose_accelerator(setting: str, files: BootFiles, notes: Path) -> str:
         return EMULATION
     fault = kvm_fault(files, notes)
     if fault and setting == KVM:
-        raise IsolationError(f"the setting microvm_accelerator asks for KVM, but {fault}")
+        raise IsolationError(f"microvm_accelerator or weakest_isolation asks for KVM, but {fault}")
     return EMULATION if fault else KVM
 
 

@@ -13,7 +13,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from workings.errors import ConfigError, IsolationError
-from workings.isolation.container_engine import Engine, answer_of, new_name
+from workings.isolation.container.engine import Engine, answer_of, new_name
 from workings.isolation.launcher import layout
 from workings.isolation.placement import Placement
 from workings.isolation.runtime import LAUNCHER, Runtime

@@ -17,7 +17,7 @@ from pathlib import Path, PurePosixPath
 from packaging.requirements import Requirement
 
 from workings.errors import ConfigError, IsolationError
-from workings.isolation.container_engine import Engine, working_engines
+from workings.isolation.container.engine import Engine, working_engines
 from workings.isolation.launcher import layout
 from workings.isolation.limits import MB
 from workings.isolation.piped import last_lines

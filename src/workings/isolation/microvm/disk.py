@@ -12,7 +12,7 @@ from workings.errors import IsolationError
 from workings.isolation.contents import sources_of
 from workings.isolation.launcher import layout
 from workings.isolation.limits import MB
-from workings.isolation.microvm_qemu import find_program
+from workings.isolation.microvm.qemu import find_program
 from workings.isolation.piped import last_lines
 from workings.isolation.runtime import Runtime
 
