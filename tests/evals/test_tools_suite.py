@@ -37,6 +37,7 @@ def counter(calls, description="Gives the next number."):
     return tools
 
 
+@pytest.mark.slow
 def test_compare_shows_both_modes(monkeypatch, capsys):
     def run(*words):
         done = run_here(monkeypatch, capsys, ["python", "-m", "workings", *words, "--json"])

@@ -31,6 +31,7 @@ def test_what_was_not_recorded_is_unknown(name):
     assert (run.tokens, run.cost, run.seconds, run.transcript.question) == (None, None, None, QUESTION)
 
 
+@pytest.mark.slow
 def test_objects_of_the_real_sdks_are_read():
     from anthropic.types import Message
     from google.genai.types import GenerateContentResponse
