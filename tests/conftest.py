@@ -57,6 +57,8 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "sqlite_only: is about the embedded store, or uses no store")
+    config.addinivalue_line("markers", "in_ci_on(*backends): .ci/run has time for it on these back ends too")
+    config.addinivalue_line("markers", "only_on(*backends): is about how these back ends are built")
     # A shell's background job ignores Ctrl-C, and would pass that on to the programs that tests interrupt.
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -66,8 +68,6 @@ def pytest_ignore_collect(collection_path, config):
     """The quick run selects none of these, and importing their SDKs takes long."""
     path = os.path.relpath(collection_path, config.rootpath)
     return (config.option.markexpr.startswith("not slow and") and path.startswith(NEED_SERVERS)) or None
-    config.addinivalue_line("markers", "in_ci_on(*backends): .ci/run has time for it on these back ends too")
-    config.addinivalue_line("markers", "only_on(*backends): is about how these back ends are built")
 
 
 def pytest_generate_tests(metafunc):
