@@ -18,6 +18,9 @@ def tell_where(attempt):
 
 address, rate, cap = sys.argv[1:]
 times = []
+os.environ["WORKINGS_MODEL"] = (
+    "local:/absent.gguf"  # no worker may load the default in place of the one named
+)
 with ModelServer() as server:
     server.will(*[Turn("It is 42.")] * 20)
     os.environ["OPENAI_BASE_URL"] = f"{server.url}/v1"

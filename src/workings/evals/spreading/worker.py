@@ -128,7 +128,7 @@ class Trials:
             raise ConfigError(
                 f"{error} A worker gets only the files that a task, or a constant of its module, names by a Path."
             ) from None
-        if self._candidate.names_a_local_model(self._store.settings):
+        if not self._relayed and self._candidate.names_a_local_model(self._store.settings):
             model = resolve_model(self._candidate.model, self._store.settings)
             self._candidate = dataclasses.replace(self._candidate, model=model)
 
