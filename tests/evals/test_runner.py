@@ -168,3 +168,8 @@ def test_a_task_that_is_not_valid_says_why(parts, cause):
 def test_an_agent_that_cannot_be_called_is_refused_before_any_trial():
     with pytest.raises(ConfigError, match="the question and a sandbox"):
         evaluate(TASKS, agent=lambda question: "")
+
+
+def test_an_unknown_model_is_told_the_ones_that_only_evaluations_have():
+    with pytest.raises(ConfigError, match=r"Unknown model 'refrence'.*openai:NAME.*reference and null"):
+        evaluate(TASKS, model="refrence")

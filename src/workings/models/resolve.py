@@ -15,6 +15,10 @@ _FORMS = (
 )
 
 
+class UnknownModelError(ConfigError):
+    """A name in none of the forms."""
+
+
 def resolve_model(model: str | Model | None = None, settings: Settings | None = None) -> Model:
     """The model of that name, the given object, or by default the one in the settings.
 
@@ -55,7 +59,7 @@ def parse_model(model: str, settings: Settings) -> tuple[str, str, Endpoint | No
         return kind, name, None
     endpoint = parse_endpoint(model.strip())
     if endpoint is None:
-        raise ConfigError(f"Unknown model {model!r}. Use {_FORMS}.")
+        raise UnknownModelError(f"Unknown model {model!r}. Use {_FORMS}.")
     _refuse_if_hosted(f"{endpoint.name} at {endpoint.host}", endpoint.hosted, settings)
     require_extra("hosted")
     endpoint.check_key()

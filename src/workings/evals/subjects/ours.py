@@ -6,12 +6,14 @@ from pathlib import Path
 
 from workings.agent import Agent
 from workings.agent.events import Event, ModelCalled
+from workings.errors import ConfigError
 from workings.evals.pacing import Pace, PacedModel
 from workings.evals.reference import ToolMode
 from workings.evals.subject import Assignment, Submission, Unavailable
 from workings.evals.subjects.scripted import null_model, reference_model
 from workings.evals.task import Case
 from workings.models import Model, ModelInfo, resolve_model
+from workings.models.resolve import UnknownModelError
 from workings.settings import Settings
 from workings.store import Store
 from workings.trace import keys
@@ -32,7 +34,10 @@ class ModelSource:
 def model_source(model: str | Model | None, settings: Settings) -> ModelSource:
     if isinstance(model, str) and model in _SCRIPTED:
         return ModelSource(ModelInfo(f"scripted:{model}", "scripted", scripted=True), _SCRIPTED[model])
-    loaded = resolve_model(model, settings)
+    try:
+        loaded = resolve_model(model, settings)
+    except UnknownModelError as error:
+        raise ConfigError(f"{error} An evaluation also takes {' and '.join(_SCRIPTED)}.") from None
 
     def anew() -> Model:
         """A script file starts again for each trial."""
