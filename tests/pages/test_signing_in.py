@@ -103,6 +103,37 @@ def test_another_site_cannot_send_a_form_with_the_cookie(server, page):
     assert page.goto(f"{server.url}/traces").status == 401
 
 
+def test_a_link_changes_who_is_signed_in_only_when_the_visitor_agrees(server, page):
+    def signed_in():
+        return server.state.keys.owner_of_session(page.context.cookies()[0]["value"])
+
+    sign_in(page, server)
+    first = signed_in()
+    page.goto(f"{server.url}/?key={server.key}")
+    assert page.url == f"{server.url}/ask"
+    page.goto(f"{server.url}/?key={server.other_key}")
+    assert signed_in() == first != "other"
+    page.get_by_role("button", name="Sign in as other").click()
+    page.wait_for_url("**/ask")
+    assert signed_in() == "other"
+
+
+def test_another_site_cannot_sign_a_visitor_in(server, page):
+    link = f"<a href={server.url}/?key={server.other_key}>Go</a>"
+    page.route("http://127.0.0.1:8/", lambda route: route.fulfill(body=link, content_type="text/html"))
+    page.goto("http://127.0.0.1:8/")
+    page.get_by_role("link").click()
+    page.get_by_role("button", name="Sign in as other").wait_for()
+    assert page.context.cookies() == []
+    page.goto(f"{server.url}/?key={server.other_key}")
+    assert page.url == f"{server.url}/ask"
+
+
+def test_a_mistyped_address_does_not_ask_to_sign_in_again(server):
+    text = browser_of(server, server.key).get("/trace").text
+    assert "No page has this address" in text and 'action="/sign-in"' not in text
+
+
 def test_a_sandboxs_token_opens_no_page_and_cannot_spend_the_model():
     with serving(model=ScriptedModel(["page.reset();"] * 2)) as server:
         by_key = {"x-api-key": server.key}

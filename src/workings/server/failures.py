@@ -8,6 +8,7 @@ from starlette.types import Scope
 
 from workings import errors
 from workings.server.html import page
+from workings.server.paths import is_page
 
 _STATUSES: tuple[tuple[type[errors.WorkingsError], int], ...] = (
     (errors.NotFoundError, 404),
@@ -56,6 +57,9 @@ def response_for(scope: Scope, failure: Failure) -> Response:
             return page(
                 request, "error.html", status_code=failure.status, code=failure.status, message=message
             )
+        if not is_page(path):  # signing in would not open it
+            message = "No page has this address. The APIs take a key in a header."
+            return page(request, "error.html", status_code=401, code=404, message=message)
         query = scope["query_string"].decode(errors="replace")
         then = f"{path}?{query}".rstrip("?") if scope["method"] == "GET" else ""
         return page(request, "sign_in.html", status_code=401, problem="", then=then)

@@ -60,16 +60,18 @@ class Keys:
     def owner_of(self, key: str) -> str | None:
         return self._owner_of_hash(_hashed(key))
 
+    def signs_in_as(self, key: str) -> str | None:
+        return LOCAL if self._is_link_key(key) else self.owner_of(key)
+
     def start_session(self, key: str) -> str | None:
         """A cookie's value. It lasts no longer than the key that it was given for."""
-        by_link = hmac.compare_digest(_hashed(key), _hashed(self.link_key))
-        if (owner := LOCAL if by_link else self.owner_of(key)) is None:
+        if (owner := self.signs_in_as(key)) is None:
             return None
         for old in self._stored.list("session", parent=owner):
             if old["ends"] < time.time():
                 self._forget(old["id"])
         session = secrets.token_urlsafe(32)
-        record = {"id": _hashed(session), "key": None if by_link else _hashed(key)}
+        record = {"id": _hashed(session), "key": None if self._is_link_key(key) else _hashed(key)}
         self._stored.put(
             "session", _hashed(session), record | {"ends": time.time() + SESSION_SECONDS}, parent=owner
         )
@@ -87,6 +89,9 @@ class Keys:
     def end_session(self, session: str) -> None:
         if session:
             self._forget(_hashed(session))
+
+    def _is_link_key(self, key: str) -> bool:
+        return hmac.compare_digest(_hashed(key), _hashed(self.link_key))
 
     def _forget(self, session_id: str) -> None:
         with contextlib.suppress(NotFoundError):

@@ -17,7 +17,14 @@ router = APIRouter()
 
 @router.get("/")
 def home(request: Request, state: Shared, key: str | None = None) -> Response:
-    return see("/ask") if key is None else _sign_in(request, state, key, "/ask")
+    if key is None:
+        return see("/ask")
+    # Someone could send a link with their own key, and then read what the visitor uploads.
+    name, now = state.keys.signs_in_as(key.strip()), state.keys.owner_of_session(session_of(request.headers))
+    from_elsewhere = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    if name and name != now and (now or from_elsewhere):
+        return page(request, "confirm_sign_in.html", name=name, now=now, key=key)
+    return _sign_in(request, state, key, "/ask")
 
 
 @router.get("/sign-in")
