@@ -15,7 +15,7 @@ UV = shutil.which("uv", path=str(ROOT / ".tools" / "bin")) or "uv"
 
 @pytest.mark.slow
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.exhaustive)])
 def test_ask_runs_from_an_installed_package(source, tmp_path, monkeypatch):
     def run(*command):
         return subprocess.run(command, cwd=tmp_path, check=True, stdout=subprocess.PIPE, text=True).stdout

@@ -9,6 +9,10 @@ from pathlib import Path
 import pytest
 
 TESTS = Path(__file__).parent
+ORDINARY_USER = 4242
+ON_LANDLOCK = "landlock and not environment and not survival"
+# The guards that rest on who the user is.
+GUARDS = "test_hostile or test_files or test_limits"
 
 
 @pytest.mark.slow
@@ -16,8 +20,15 @@ TESTS = Path(__file__).parent
 @pytest.mark.skipif(os.geteuid() != 0, reason="the quick tests have already run as an ordinary user")
 @pytest.mark.parametrize(
     ("user", "selection"),
-    [(4242, ""), (0, "landlock and not environment and not survival")],
-    ids=["an ordinary user", "root, with a runtime that lets landlock change user"],
+    [
+        pytest.param(ORDINARY_USER, GUARDS, id="an ordinary user"),
+        pytest.param(
+            ORDINARY_USER, f"not ({GUARDS})", id="an ordinary user, rest", marks=pytest.mark.exhaustive
+        ),
+        # With a runtime that others can read, which lets landlock change user.
+        pytest.param(0, f"{ON_LANDLOCK} and ({GUARDS})", id="root"),
+        pytest.param(0, f"{ON_LANDLOCK} and not ({GUARDS})", id="root, rest", marks=pytest.mark.exhaustive),
+    ],
 )
 def test_the_contract_suite_passes_as(user, selection):
     with tempfile.TemporaryDirectory() as home:
