@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 
 import pytest
 from hypothesis import settings
@@ -115,6 +116,18 @@ def private_environment(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path_factory.getbasetemp()}/no-engine.sock")
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
     monkeypatch.setenv("WORKINGS_HOME", str(tmp_path_factory.mktemp("home")))
+    yield
+    leave_postgres()
+
+
+def leave_postgres():
+    """A writer's thread would go on reconnecting, and libpq crashes if the environment grows meanwhile."""
+    if "workings.store.postgres" in sys.modules:
+        from workings.store import database
+
+        for each in list(database._open.values()):
+            if each.dialect == "postgresql":
+                each.presence.leave()
 
 
 @pytest.fixture(scope="session")
@@ -149,6 +162,7 @@ def database_url(postgres, migrated_database, monkeypatch):
     monkeypatch.setattr("workings.store.postgres.presence.GRACE_SECONDS", 0)
     url = postgres.new_database(f"TEMPLATE {migrated_database}")
     yield url
+    leave_postgres()
     postgres.run(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
 

@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 
@@ -150,6 +151,18 @@ def test_a_write_waits_for_a_restart_but_not_for_ever(store, postgres, monkeypat
             postgres.start()
         saving.result().end()
     assert [(run.status, run.steps) for run in store.traces.list()] == [("ok", 1)]
+
+
+def test_a_writer_that_leaves_keeps_no_thread_and_no_lock(store):
+    def holders():
+        return [thread for thread in threading.enumerate() if thread.name == "workings-presence"]
+
+    presence = database().presence
+    writer = presence.writer()
+    assert len(holders()) == 1  # none of an earlier test's
+    presence.leave()
+    eventually(lambda: not holders() and not presence.is_alive(writer))
+    assert presence.writer() != writer
 
 
 def test_a_forked_child_has_connections_of_its_own(store):

@@ -33,6 +33,7 @@ class SessionPresence:
         self._connector, self._read = connector, read
         self._writer = ""
         self._starting = threading.Lock()
+        self._leave: Callable[[], object] = lambda: None
 
     def writer(self) -> str:
         with self._starting:
@@ -46,9 +47,15 @@ class SessionPresence:
                     daemon=True,
                 )
                 holder.start()
-                weakref.finalize(self, _leave, leaving, holder, os.getpid())
+                self._leave = weakref.finalize(self, _leave, leaving, holder, os.getpid())
                 self._writer = writer
             return self._writer
+
+    def leave(self) -> None:
+        """Ends the lock and its thread. What this writer has not finished then counts as dead."""
+        with self._starting:
+            self._leave()
+            self._writer = ""
 
     def is_alive(self, writer: str) -> bool:
         if writer and writer == self._writer:
