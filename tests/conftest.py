@@ -95,7 +95,7 @@ def costly_part(item):
     needs = {
         "a micro-VM": backend == "microvm" or "microvm" in item.fixturenames,
         "a Ray cluster": item.nodeid.startswith("tests/cluster/"),
-        "the local model": "real_local_model" in item.name,
+        "the local model": item.name.startswith(("test_a_real_local_model", "test_a_real_model")),
         "containers": backend in ("runc", "gvisor") or "containers" in item.fixturenames,
         "PostgreSQL and S3": store == "postgres" or {"postgres", "s3"} & set(item.fixturenames),
     }

@@ -12,7 +12,7 @@ TESTS = Path(__file__).parent
 ORDINARY_USER = 4242
 ON_LANDLOCK = "landlock and not environment and not survival"
 # The guards that rest on who the user is.
-GUARDS = "test_hostile or test_files or test_limits"
+GUARDS = "test_hostile or test_files"
 
 
 @pytest.mark.slow

@@ -56,6 +56,7 @@ def test_a_machine_that_is_no_node(head, drive):
     assert "is not one of its nodes" in complaint(drive(*elsewhere, "workings", *EVALUATE, ADDRESS))
 
 
+@pytest.mark.exhaustive
 def test_another_version_on_the_workers(cluster, drive, folder):
     (record := folder / "workings-99.0.dist-info").mkdir()
     (record / "METADATA").write_text("Metadata-Version: 2.1\nName: workings\nVersion: 99.0\n")

@@ -65,6 +65,7 @@ def test_the_rate_the_cap_and_the_key_stay_with_the_driver(cluster, drive):
     assert [path for path in logs if key.encode() in path.read_bytes()] == []
 
 
+@pytest.mark.exhaustive
 def test_an_own_agent_goes_on_after_a_kill_and_ctrl_c(cluster, drive, gate):
     def start(*flags):
         for file in gate.glob("worker-*"):

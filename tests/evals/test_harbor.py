@@ -212,6 +212,7 @@ def newer_python():
 
 @pytest.mark.slow
 @pytest.mark.timeout(600)
+@pytest.mark.exhaustive
 def test_harbors_loader_accepts_the_exported_core(monkeypatch):
     if not (python := newer_python()):
         pytest.skip("Harbor needs Python 3.12 or later, and none is installed")

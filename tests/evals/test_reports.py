@@ -169,6 +169,7 @@ def test_sql_gives_the_same_figures():
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_memory_stays_flat_from_a_thousand_trials_to_ten_thousand():
     peaks = []
     for repeats in (5, 50):

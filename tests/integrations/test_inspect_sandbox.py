@@ -18,6 +18,7 @@ LIMITS = {
 }
 
 
+@pytest.mark.exhaustive
 async def test_inspects_self_check(subtests):
     from inspect_ai.util._sandbox import self_check
 

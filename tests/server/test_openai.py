@@ -252,6 +252,7 @@ def test_a_second_key_reaches_nothing_of_the_first(server, client):
 
 @pytest.mark.slow
 @pytest.mark.timeout(1200)
+@pytest.mark.exhaustive
 def test_a_real_local_model_answers_and_draws_a_chart():
     with serving(model="local") as server, client_of(server, timeout=1200) as client:
         file = client.files.create(file=Path(__file__).parents[2] / "examples/sales.csv", purpose="user_data")

@@ -59,6 +59,7 @@ print(repr(await tools["inner.execute"](code="return await call_tool('order', {'
     assert printed(tmp_path, servers, program) == ["21:00", "True", "True", "{'number': 7}"]
 
 
+@pytest.mark.exhaustive
 def test_node_servers(tmp_path):
     packages = [f"@modelcontextprotocol/server-{name}@2026.8.31" for name in ("everything", "filesystem")]
     flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline"]
