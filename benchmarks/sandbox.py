@@ -7,9 +7,11 @@ import contextlib
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 import unittest.mock
+from pathlib import Path
 
 import psutil
 from jupyter_client.manager import KernelManager
@@ -101,6 +103,22 @@ def one_more_mb(kind, cell):
         return (family_mb() - before) / LIVE
 
 
+def command_ms(*command):
+    times = []
+    for _ in range(STARTS):
+        began = time.perf_counter()
+        assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "4\n"
+        times.append(time.perf_counter() - began)
+    return statistics.median(times) * 1000
+
+
+def sustained_ms(kind, cycles):
+    began = time.perf_counter()
+    for _ in range(cycles):
+        started(kind).close()
+    return (time.perf_counter() - began) / cycles * 1000
+
+
 def report(label, ours, theirs):
     print(f"{label:<52}{ours:>10.2f}{theirs:>10.2f}{theirs / ours:>8.1f}x", flush=True)
 
@@ -113,9 +131,17 @@ def main():
         report(f"First result, {label}, ms", first_result_ms(Unpooled, cell), jupyter_start)
         report("  the same, forked ahead", first_result_ms(Ours, cell), jupyter_start)
         report("  one more live sandbox, MB", one_more_mb(Ours, cell), one_more_mb(Jupyter, cell))
+    report("Create, run and close, sustained, ms", sustained_ms(Unpooled, 200), sustained_ms(Jupyter, 5))
     jupyter_trip = round_trip_ms(Jupyter)
     report("Trivial cell, round trip, ms", round_trip_ms(Ours), jupyter_trip)
     report("  the same with its span stored", round_trip_ms(Ours, trace=True), jupyter_trip)
+    script = Path(os.environ["WORKINGS_HOME"], "script.py")
+    script.write_text(PANDAS_CELL.replace("\nint(", "\nprint("))
+    ours, plain = (
+        command_ms(sys.executable, "-m", "workings", "exec", script),
+        command_ms(sys.executable, script),
+    )
+    print(f"\nCold `workings exec`: {ours:.0f} ms, {ours / plain:.2f} times plain Python's {plain:.0f}")
 
 
 if __name__ == "__main__":

@@ -26,6 +26,8 @@ FILE_NAME = "workings.toml"
 ISOLATION_LEVELS = ("landlock", "namespaces", "container", "gvisor", "microvm")
 """What `weakest_isolation` can name, weakest first."""
 
+PRELOADABLE = ("pandas", "scipy", "matplotlib", "seaborn")
+
 _PREFIX = "WORKINGS_"
 _MOST_BYTES = 1 << 20
 
@@ -78,6 +80,10 @@ class Settings:
     """The most that one query of a database given by URL may return."""
     database_seconds: float = 45
     """How long such a query may take."""
+    preload: tuple[str, ...] = PRELOADABLE
+    """Which of `pandas`, `scipy`, `matplotlib` and `seaborn` are imported once, ahead of all `namespaces` and
+    `landlock` sandboxes. With fewer, the first starts sooner and each is smaller, but pays for the others if it
+    imports them. `workings exec` takes those that its script names."""
     spare_sandboxes: int = 2
     """Sandboxes started ahead, once a program has asked for a second one. Under `microvm`, each is a whole
     machine."""

@@ -4,10 +4,10 @@ import pytest
 from support.scripts import call
 
 from workings.agent import ask
-from workings.agent.inputs import find_inputs
 from workings.errors import InputError, LimitError
 from workings.models import ScriptedModel
 from workings.sandbox import Limits
+from workings.sandbox.inputs import find_inputs
 from workings.settings import load_settings
 
 

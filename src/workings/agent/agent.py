@@ -15,7 +15,6 @@ from workings.agent.conversation import Conversation
 from workings.agent.events import Emit, Event
 from workings.agent.guide import Guide
 from workings.agent.handover import Handover
-from workings.agent.inputs import Paths, find_inputs
 from workings.agent.loop import Loop
 from workings.agent.records import Run
 from workings.agent.small_guide import SmallGuide
@@ -25,6 +24,7 @@ from workings.errors import ConfigError, InputError
 from workings.models import Model, resolve_model
 from workings.records import CallDecision, RecordedRun
 from workings.sandbox import AsyncSandbox, Sandbox, run_sync
+from workings.sandbox.inputs import Paths, find_inputs
 from workings.settings import Settings, load_settings
 from workings.store import Store, open_store
 from workings.text import well_formed

@@ -1,5 +1,6 @@
 """`workings exec`."""
 
+import dataclasses
 import os
 import re
 import sys
@@ -12,12 +13,14 @@ import typer
 from workings.cli.options import SandboxFlags, grouped
 from workings.cli.output import JsonFlag, print_json, safe
 from workings.errors import InputError
+from workings.settings import Settings, load_settings
 from workings.text import decoded
 
 if TYPE_CHECKING:
     from workings.sandbox import Cell
 
 _MAX_SCRIPT_BYTES = 8 << 20
+_SIGNS_OF_USE = {"pandas": r"pandas|load_table|run_sql", "matplotlib": r"matplotlib|\.(plot|hist)\b"}
 _HOW_FILES_GO_IN = (
     "The sandbox has only the files that follow the script. "
     "Add {name} to the command, and open it as {inside}.\n"
@@ -38,14 +41,18 @@ def execute(
     sandbox: SandboxFlags,
 ) -> None:
     """Run a script in a sandbox, with no model."""
-    from workings.agent.inputs import find_inputs, put_in
-    from workings.cli.saving import check_writable, new_folder, save_artifacts
-    from workings.settings import load_settings
+    from workings.sandbox.background import get_ready
 
     code = _read_script(script)
-    inputs = find_inputs(files or (), sandbox.limits(), load_settings(isolation=sandbox.isolation))
+    settings = _settings_for("" if script.endswith(".sh") else code, sandbox)
+    get_ready(settings)
+
+    from workings.cli.saving import check_writable, new_folder, save_artifacts
+    from workings.sandbox.inputs import find_inputs, put_in
+
+    inputs = find_inputs(files or (), sandbox.limits(), settings)
     check_writable(out)
-    with sandbox.open(title=f"exec {script}") as box:
+    with sandbox.open(title=f"exec {script}", settings=settings) as box:
         put_in(inputs, box)
         cell = (box.shell if script.endswith(".sh") else box.run)(code, on_output=None if as_json else _echo)
         if cell.error:
@@ -59,6 +66,13 @@ def execute(
         if (wanted := _missing_file(cell)) and os.path.isfile(wanted) and wanted not in inputs.files:
             _echo("stderr", _HOW_FILES_GO_IN.format(name=wanted, inside=Path(wanted).name))
     raise typer.Exit(0 if cell.ok else 1)
+
+
+def _settings_for(code: str, flags: SandboxFlags) -> Settings:
+    """This program makes one sandbox, so a library that its script does not use is not worth importing ahead."""
+    settings = load_settings(isolation=flags.isolation, python=flags.python, packages=flags.package or None)
+    used = (name for name in settings.preload if re.search(_SIGNS_OF_USE.get(name, name), code))
+    return dataclasses.replace(settings, preload=tuple(used))
 
 
 def _read_script(script: str) -> str:

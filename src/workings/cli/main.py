@@ -1,5 +1,6 @@
 """The `workings` command. Each command's module imports its heavy parts only when it runs."""
 
+import gc
 import io
 import os
 import sys
@@ -103,3 +104,5 @@ def main() -> None:
     except WorkingsError as error:
         print(f"workings: {safe(error)}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or Python's last collection takes a tenth of a second

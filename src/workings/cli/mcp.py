@@ -19,7 +19,7 @@ def mcp(
     """Serve a sandbox to an MCP client, over standard input and output."""
     import asyncio
 
-    from workings.agent.inputs import find_inputs, put_in
+    from workings.sandbox.inputs import find_inputs, put_in
     from workings.settings import load_settings
 
     inputs = find_inputs(files or (), sandbox.limits(), load_settings(isolation=sandbox.isolation))

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from workings.agent import Budget
     from workings.sandbox import Limits, Sandbox
     from workings.sandbox.sync import SandboxOptions
+    from workings.settings import Settings
     from workings.store.workspaces import SavedWorkspace
     from workings.tools.toolbox import Toolbox
 
@@ -104,7 +105,7 @@ class SandboxFlags(JailFlags):
     ] = None
 
     @contextlib.contextmanager
-    def open(self, *, title: str | None = None) -> Iterator["Sandbox"]:
+    def open(self, *, title: str | None = None, settings: "Settings | None" = None) -> Iterator["Sandbox"]:
         """The sandbox, not yet started. With a title, it has a trace of its own."""
         from workings.sandbox import Sandbox
 
@@ -115,6 +116,7 @@ class SandboxFlags(JailFlags):
             bool(saved and saved.has_variables),
         )
         options["trace"], options["_title"] = title is not None, title or ""
+        options["_settings"] = settings
         box = Sandbox(**options)
         if self.workspace is not None:  # another run may make it meanwhile
             box.aio.engine.life.mirror.workspaces[self.workspace] = ()

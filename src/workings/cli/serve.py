@@ -61,8 +61,8 @@ def serve(
 
     with needing_extra("server", "Serving"):
         from workings.server.listening import run
-    from workings.agent.inputs import find_inputs
     from workings.sandbox import AsyncSandbox
+    from workings.sandbox.inputs import find_inputs
     from workings.server.config import Config
     from workings.server.keys import LOCAL, Keys
 

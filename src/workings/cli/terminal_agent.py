@@ -9,7 +9,6 @@ from typing import Self
 from workings.agent import Agent, Run
 from workings.agent.conversation import Conversation
 from workings.agent.events import Event, RunEnded
-from workings.agent.inputs import find_inputs
 from workings.cli.answer_view import show_run
 from workings.cli.options import AgentFlags, BudgetFlags, SandboxFlags
 from workings.cli.output import print_json, safe
@@ -18,6 +17,7 @@ from workings.cli.saving import check_writable, new_folder, save_artifacts
 from workings.errors import InputError, NotFoundError
 from workings.models.resolve import parse_model
 from workings.sandbox import run_sync
+from workings.sandbox.inputs import find_inputs
 from workings.sandbox.profile import parse_load_options
 from workings.settings import load_settings
 from workings.store import open_store

@@ -16,6 +16,10 @@ from .lineage import kept
 from .lineage.recorder import Recorder
 
 FILE_PREFIX = "<cell "
+FIRST_CELL = (
+    "import pandas as pd; float(pd.DataFrame({'a': ['b', 'c'], 'd': [1, 2]}).groupby('a').d.sum().max())"
+)
+"""It does what almost any does, for rehearsals."""
 _ASYNCIO_RUN = asyncio.run
 
 

@@ -16,6 +16,8 @@ from .tools.relay import REQUEST_VARIABLE, SOCKET_VARIABLE
 
 _KERNEL_FD = 900
 """Far from the low numbers, which code closes and reuses."""
+_SURELY_SMALL = frames.MAX_HEADER // 32
+"""In characters. JSON takes at most twelve bytes for one."""
 
 
 @dataclass(frozen=True)
@@ -177,6 +179,6 @@ def _texts(message: Message, *keys: str) -> Message:
         for key in keys
         if isinstance(text := message.get(key), str)
     }
-    if len(frames.encode(texts)) > frames.MAX_HEADER // 2:
+    if sum(map(len, texts.values())) > _SURELY_SMALL and len(frames.encode(texts)) > frames.MAX_HEADER // 2:
         raise ValueError("oversized message")
     return texts

@@ -80,6 +80,8 @@ class Folder:
     def changes(self) -> Message:
         """What differs from the last call. With `more` set, call again for the rest."""
         present = dict(self._walk(self._root, "", 0))
+        if not (present or self._known):
+            return {}
         changed = [name for name, status in present.items() if self._known.get(name) != _stamp(status)]
         removed = [name for name in self._known if name not in present]
         more = max(len(changed), len(removed)) > _CHANGES_A_REPLY

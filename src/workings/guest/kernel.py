@@ -12,7 +12,7 @@ import types
 from typing import Any
 
 from . import displays, failures, figures, frames, installing, values
-from .cells import Interpreter
+from .cells import FIRST_CELL, Interpreter
 from .contexts import Contexts, forms_of
 from .frames import Message
 from .tools import client
@@ -22,9 +22,6 @@ _flush_c_streams = ctypes.CDLL(None).fflush if os.name == "posix" else None
 _STANDARD_STREAMS = (sys.stdin, sys.stdout, sys.stderr)
 """Kept alive: collecting them would close the descriptors beneath their replacements."""
 _THREAD_GRACE = 0.3
-_REHEARSAL = (
-    "import pandas as pd; float(pd.DataFrame({'a': ['b', 'c'], 'd': [1, 2]}).groupby('a').d.sum().max())"
-)
 
 
 def serve(fd: int, cpus: int, rehearse: bool) -> None:
@@ -88,7 +85,7 @@ class Session:
 
     def rehearse(self) -> None:
         """Copies the pages that almost any first cell writes to, so that the real one need not wait for that."""
-        self._answer({"output_bytes": 100}, _REHEARSAL)
+        self._answer({"output_bytes": 100}, FIRST_CELL)
         self._interpreter = Interpreter()
 
     def _answer(self, message: Message, text: str) -> tuple[Message, bytes]:

@@ -5,34 +5,40 @@ import importlib
 import io
 import os
 import shutil
+import sys
 import warnings
+from collections.abc import Collection
 
-from . import chart_style, displays, figures, interactive, late, libraries
+from . import chart_style, displays, figures, interactive, late, libraries, values
+from .cells import FIRST_CELL, Interpreter
 from .lineage import queries
 
-_PRELOADED = ("numpy", "numpy.random", "pandas", "scipy.stats", "matplotlib.pyplot", "seaborn", "PIL.Image")
+_MODULES = {
+    "pandas": ("numpy", "numpy.random", "pandas", f"{__package__}.tables"),
+    "scipy": ("numpy.random", "scipy.stats"),
+    "matplotlib": ("numpy.random", "matplotlib.pyplot", "PIL.Image"),
+    "seaborn": ("seaborn",),
+}
 # Python rewrites a function's bytecode once it is hot; done here, those pages stay shared.
 _REHEARSALS = 10
 
 
-def warm() -> None:
-    """Imports the data stack and runs its lazy imports. Any of it may be missing."""
+def warm(wanted: Collection[str] = tuple(_MODULES)) -> None:
+    """Imports these, of which any may be missing. The others are adjusted if and when the code imports them."""
     _copy_font_cache()
-    for name in (*_PRELOADED, f"{__package__}.tables", "threadpoolctl"):
+    modules = [module for library in wanted for module in _MODULES[library]]
+    for name in (*modules, "threadpoolctl") if modules else ():
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
+    steps = [step for name, step in _ADJUSTMENTS.items() if name in sys.modules]
+    if _MODULES.keys() <= set(wanted):  # whoever asks for less wants a quick start
+        steps += [_draw, *[_rehearse] * _REHEARSALS]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        for step in (*_ADJUSTMENTS.values(), _draw, *[_rehearse] * _REHEARSALS):
+        for step in steps:
             with contextlib.suppress(ImportError):
                 step()
-    late.after_import(_LATER)
-
-
-def stay_cold() -> None:
-    """Where no template pays for the imports: each library is adjusted if and when the code imports it."""
-    _copy_font_cache()
-    late.after_import(_ADJUSTMENTS | _LATER)
+    late.after_import({name: step for name, step in _ADJUSTMENTS.items() if name not in sys.modules} | _LATER)
 
 
 def _rehearse() -> None:
@@ -43,6 +49,10 @@ def _rehearse() -> None:
     made = pd.DataFrame({"name": ["a", "b"], "count": [1, 2]})
     repr((table.head(), totals, made["count"].mean(), made.sum(numeric_only=True), totals.to_dict()))
     totals.to_csv()
+    main, interpreter = sys.modules["__main__"], Interpreter()
+    values.as_text(interpreter.run(FIRST_CELL))
+    interpreter.recorder.report()
+    sys.modules["__main__"] = main
 
 
 def _copy_font_cache() -> None:

@@ -8,6 +8,7 @@ import re
 import time
 from pathlib import Path
 
+from workings.isolation.launcher.processes import read_small_file
 from workings.isolation.limits import MB, Limits
 
 _MOUNT = Path("/sys/fs/cgroup")
@@ -19,6 +20,7 @@ _CONTROLLERS = ("memory", "pids", "cpu")
 _PERIOD = 100_000
 _HEADROOM_MB = 64
 _FILLED_WITHIN_SECONDS = 600
+_KILLS = re.compile(rb"\noom_kill (\d+)")
 _serial = itertools.count()
 
 
@@ -54,9 +56,9 @@ class Cgroup:
 
     def memory_kills(self) -> int:
         if folder := self._folders.get("memory"):
+            events = "memory.events" if _is_unified(self._parents["memory"]) else "memory.oom_control"
             with contextlib.suppress(OSError):
-                events = "memory.events" if _is_unified(self._parents["memory"]) else "memory.oom_control"
-                if found := re.search(rb"\noom_kill (\d+)", (folder / events).read_bytes()):
+                if found := _KILLS.search(read_small_file(f"{folder}/{events}")):
                     return int(found[1])
         return 0
 

@@ -2,16 +2,21 @@
 
 import asyncio
 import collections
+import contextlib
 import dataclasses
 import importlib
 import sys
+from typing import TYPE_CHECKING, cast
 
-from workings.errors import IsolationError
+from workings.errors import IsolationError, WorkingsError
 from workings.isolation.backend import Jail
 from workings.isolation.capacity import Capacity
 from workings.isolation.limits import Limits
 from workings.isolation.placement import FORKING, Placement, host_runtime
 from workings.isolation.spares import Spares
+
+if TYPE_CHECKING:
+    from workings.isolation.forked import ForkingBackend
 
 Key = tuple[object, ...]
 
@@ -39,6 +44,14 @@ class Backends:
         if self.worker:
             jail.info = dataclasses.replace(jail.info, worker=self.worker)
         return jail
+
+    async def get_ready(self, placement: Placement) -> None:
+        """Starts the template of a sandbox that is about to be asked for. That one is told of any fault."""
+        name = placement.candidates[0]
+        if name in FORKING and not placement.settings.ray:
+            with contextlib.suppress(WorkingsError):
+                spares = await self._backend(name, placement.options_of(name), placement)
+                await cast("ForkingBackend", spares.backend).begin_template()
 
     async def close(self) -> None:
         for backend in list(self._backends.values()):

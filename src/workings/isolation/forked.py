@@ -7,10 +7,11 @@ import itertools
 import os
 import select
 import signal
+import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from workings.errors import IsolationError
 from workings.isolation.backend import Jail, SandboxInfo, Usage
@@ -23,6 +24,11 @@ from workings.isolation.limits import Limits
 from workings.isolation.runtime import GUEST, Runtime
 from workings.isolation.template import Fork, Template, readable
 from workings.isolation.watcher import Watcher
+
+T = TypeVar("T")
+
+_TOO_BRIEF_TO_METER = 0.001
+"""A tenth of the tick that /proc counts in. Such a cell gets the last reading, since a new one is as slow as it."""
 
 
 @dataclass(frozen=True)
@@ -50,12 +56,15 @@ class ForkedJail:
         self._ending: asyncio.Task[None] | None = None
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._kernel_kills = 0
+        self._busy_since = 0.0
 
     async def connect(self) -> None:
         self._watcher.add(self._watch)
         self._reader, self._writer = await asyncio.open_unix_connection(
             sock=self._fork.channel, limit=1 << 20
         )
+        # With its usual size, each read maps and unmaps memory.
+        vars(self._writer.transport)["max_size"] = 120 << 10
 
     def send(self, data: bytes) -> None:
         if not self._writer.is_closing():
@@ -68,6 +77,8 @@ class ForkedJail:
             return b""
 
     def set_busy(self, busy: bool) -> None:
+        if busy and not self._watch.busy:
+            self._busy_since = time.monotonic()
         self._watch.busy = busy
         self._watch.due = 0
 
@@ -81,7 +92,7 @@ class ForkedJail:
         self._room.lent.discard(name)
 
     def usage(self) -> Usage:
-        return Usage(*self._watch.usage())
+        return Usage(*self._watch.usage(anew=time.monotonic() - self._busy_since > _TOO_BRIEF_TO_METER))
 
     @property
     def breaches(self) -> tuple[str, ...]:
@@ -96,6 +107,9 @@ class ForkedJail:
 
     async def _end(self) -> None:
         self._watcher.remove(self._watch)
+        if not _has_exited(self._fork.pidfd):
+            # They would die with the supervisor, but only after it. This way they give their memory back together.
+            self._watch.kill_theirs()
         self._writer.transport.abort()
         with contextlib.suppress(ProcessLookupError):
             linux.signal_process(self._fork.pidfd, self._room.stop_signal)
@@ -120,6 +134,7 @@ class ForkingBackend:
             "python": runtime.executable,
             "guest": str(GUEST),
             "extra_paths": runtime.extra_paths,
+            "preloaded": runtime.preloaded,
             "exposed": exposed,
             "links": links,
             "root": os.geteuid() == 0,
@@ -133,16 +148,28 @@ class ForkingBackend:
         self._unfinished: set[asyncio.Task[Any]] = set()
         self._cpus = itertools.cycle(sorted(os.sched_getaffinity(0)))
 
+    async def begin_template(self) -> None:
+        """Returns as soon as its process is there."""
+
+        async def start() -> None:
+            with contextlib.suppress(IsolationError):
+                await self._template.start()
+
+        self._in_background(start())
+        await asyncio.sleep(0)
+
+    def _in_background(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        self._unfinished.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._unfinished.discard)
+        return task
+
     async def launch(self, limits: Limits, *, ahead: bool) -> Jail:
-        launching = asyncio.create_task(self._launch(limits, ahead))
-        self._unfinished.add(launching)
-        launching.add_done_callback(self._unfinished.discard)
+        launching = self._in_background(self._launch(limits, ahead))
         try:
             return await asyncio.shield(launching)
         except asyncio.CancelledError:
             # A fork cannot be called off, so it is finished and then killed.
-            self._unfinished.add(discarding := asyncio.create_task(_discard(launching)))
-            discarding.add_done_callback(self._unfinished.discard)
+            self._in_background(_discard(launching))
             raise
 
     async def _launch(self, limits: Limits, ahead: bool) -> Jail:

@@ -3,14 +3,14 @@
 import os
 import shutil
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Self
 
 from workings.errors import ConfigError
 from workings.isolation.runtime import Runtime, find_runtime
 from workings.programs import find_program
-from workings.settings import Settings
+from workings.settings import PRELOADABLE, Settings
 
 FORKING = ("namespaces", "landlock")
 """The embedded back ends. Each is a module here with a `create(runtime)`."""
@@ -52,6 +52,8 @@ class Placement:
             raise ConfigError(
                 f"The isolation {self.level_of(named)} is weaker than the setting weakest_isolation allows ({weakest})."
             )
+        if unknown := sorted(set(self.settings.preload) - set(PRELOADABLE)):
+            raise ConfigError(f"preload cannot name {unknown[0]!r}. Choose from: {', '.join(PRELOADABLE)}.")
         object.__setattr__(self, "environment", Environment.of(self.settings))
 
     @property
@@ -95,9 +97,9 @@ class Placement:
     def options_of(self, backend: str) -> tuple[object, ...]:
         """All that makes one instance of a back end differ from another."""
         own = [value for name, value in vars(self.settings).items() if name.startswith(f"{backend}_")]
-        cache = None if backend in FORKING else self.settings.cache
+        own.append(frozenset(self.settings.preload) if backend in FORKING else self.settings.cache)
         resolved = self.microvm_accelerator if backend == "microvm" else self.level_of(backend)
-        return (backend, resolved, self.environment, cache, *own)
+        return (backend, resolved, self.environment, *own)
 
 
 def host_runtime(placement: Placement) -> Runtime:
@@ -108,6 +110,7 @@ def host_runtime(placement: Placement) -> Runtime:
         from workings.isolation.packages import with_packages
 
         runtime = with_packages(runtime, environment.packages, settings.cache)
+    runtime = replace(runtime, preloaded=settings.preload)
     home = os.path.realpath(settings.home)
     for visible in runtime.visible_paths()[0]:
         if f"{home}/".startswith(f"{visible}/"):

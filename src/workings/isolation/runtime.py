@@ -44,6 +44,8 @@ class Runtime:
     extra_paths: tuple[str, ...] = ()
     added: tuple[str, ...] = ()
     """The packages in `extra_paths`."""
+    preloaded: tuple[str, ...] = ()
+    """The libraries that its template imports."""
 
     @property
     def digest(self) -> str:

@@ -24,7 +24,7 @@ class _Shelf:
 
 class Spares:
     def __init__(self, backend: Backend) -> None:
-        self._backend = backend
+        self.backend = backend
         self._shelves: dict[Limits, _Shelf] = {}
 
     async def launch(self, limits: Limits, count: int) -> Jail:
@@ -34,7 +34,7 @@ class Spares:
         shelf.requests += 1
         while len(self._shelves) > _KINDS_KEPT:
             await _empty(self._shelves.pop(next(iter(self._shelves))))
-        jail = (count and await _take(shelf)) or await self._backend.launch(kind, ahead=False)
+        jail = (count and await _take(shelf)) or await self.backend.launch(kind, ahead=False)
         # A program that makes only one sandbox never pays for more.
         wanted = shelf.requests > 1 and self._shelves.get(kind) is shelf
         if wanted and count and (shelf.filling is None or shelf.filling.done()):
@@ -44,7 +44,7 @@ class Spares:
     async def close(self) -> None:
         while self._shelves:
             await _empty(self._shelves.popitem()[1])
-        await self._backend.close()
+        await self.backend.close()
 
     async def _fill(self, shelf: _Shelf, limits: Limits, count: int) -> None:
         with contextlib.suppress(WorkingsError, OSError):  # the next caller meets the same fault, and is told
@@ -53,7 +53,7 @@ class Spares:
                 await asyncio.sleep(_PAUSE)
                 # While requests keep coming, a spare would only take the processor from them.
                 if shelf.requests == requests:
-                    shelf.jails.append(await self._backend.launch(limits, ahead=True))
+                    shelf.jails.append(await self.backend.launch(limits, ahead=True))
 
 
 async def _take(shelf: _Shelf) -> Jail | None:

@@ -13,7 +13,9 @@ from collections.abc import Coroutine
 from typing import Any, Generic, TypeVar
 
 from workings.errors import SandboxError
+from workings.isolation.placement import Placement
 from workings.isolation.routing import RoutedBackends
+from workings.settings import Settings
 
 T = TypeVar("T")
 
@@ -37,6 +39,11 @@ def background() -> Background:
         with _creating:
             _background = _background or Background()
     return _background
+
+
+def get_ready(settings: Settings) -> None:
+    """Has the libraries for a sandbox with these settings imported, while the caller does something else."""
+    run_sync(background().backends.get_ready(Placement(settings)))
 
 
 def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:

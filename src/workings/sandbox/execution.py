@@ -56,6 +56,7 @@ class _Attempt:
     started: float
     earlier_breaches: int
     timed_out: bool = False
+    is_cancelled: bool = False
     used: Usage = field(default_factory=Usage)
     files: dict[str, Artifact] = field(default_factory=dict)
 
@@ -114,20 +115,30 @@ class Executor:
         self._running.add(attempt)
         channel.jail.set_busy(True)
         try:
-            try:
-                attempt.timed_out = not await _finished_in_time(request, job)
-            finally:
-                # Also when cancelled: the code has to be stopped, and its files copied.
-                concluding = asyncio.create_task(self._conclude(channel, attempt, request))
-                await to_the_end(concluding)
+            attempt.timed_out = not await _finished_in_time(request, job)
         except asyncio.CancelledError:
-            if not concluding.exception():  # the caller does not get this cell, so the next one has to tell
-                self._loss_to_report |= not concluding.result().state_kept
-                job.on_stop(concluding.result())
-            raise
+            attempt.is_cancelled = True
+        if attempt.is_cancelled or _leaves_work(request):
+            cell = await self._conclude_to_the_end(channel, attempt, request)
+        else:
+            cell = await self._conclude(channel, attempt, request)
         if capture.failure:
             raise capture.failure
-        return concluding.result()
+        return cell
+
+    async def _conclude_to_the_end(self, channel: Channel, attempt: _Attempt, request: Request) -> Cell:
+        """Also when it is cancelled, the code has to be stopped and its files copied."""
+        concluding = asyncio.create_task(self._conclude(channel, attempt, request))
+        try:
+            await to_the_end(concluding)
+        except asyncio.CancelledError:
+            attempt.is_cancelled = True
+        if not attempt.is_cancelled:
+            return concluding.result()
+        if not concluding.exception():  # the caller does not get this cell, so the next one has to tell
+            self._loss_to_report |= not concluding.result().state_kept
+            attempt.job.on_stop(concluding.result())
+        raise asyncio.CancelledError
 
     async def _conclude(self, channel: Channel, attempt: _Attempt, request: Request) -> Cell:
         job, capture = attempt.job, attempt.capture
@@ -139,14 +150,13 @@ class Executor:
         seconds = time.perf_counter() - attempt.started
         done, data = request.outcome.result() or (None, b"")
         before, self._usage = self._usage, channel.jail.usage()
-        breaches = channel.jail.breaches[attempt.earlier_breaches :]
         spent = max(0.0, self._usage.cpu_seconds - before.cpu_seconds)
         for each in (attempt, *self._running):  # a reading resets the meter, so overlapping jobs share it
             each.used = each.used.followed_by(
                 Usage(each.used.cpu_seconds + spent, self._usage.peak_memory_mb)
             )
         state_kept = self._settle_state(job, done)
-        status, error = self._judge(job, done, channel, breaches, timed_out=attempt.timed_out)
+        status, error = self._judge(attempt, done, channel)
         if error and not state_kept:
             error = _with_note(error, STATE_LOST)
         # Nothing says which of two overlapping jobs wrote a file, so each of them gets it.
@@ -200,28 +210,24 @@ class Executor:
         self.cells_run += 1
 
     def _judge(
-        self,
-        job: Job,
-        done: wire.Done | None,
-        channel: Channel,
-        breaches: tuple[str, ...],
-        *,
-        timed_out: bool,
+        self, attempt: _Attempt, done: wire.Done | None, channel: Channel
     ) -> tuple[CellStatus, CellError | None]:
+        job = attempt.job
         raised = done.result if done and done.result and done.result.error is not None else None
         failed = done is None or raised is not None or done.errno is not None or bool(done.exit_code)
         failed |= job.is_python and done is not None and done.result is None
-        if failed and "memory" in breaches:
+        breaches = channel.jail.breaches[attempt.earlier_breaches :] if failed else ()
+        if "memory" in breaches:
             message = f"The code used more than the limit of {self._limits.memory_mb:,} MB and was stopped."
             return "memory", CellError("MemoryError", message)
-        if timed_out:
+        if attempt.timed_out:
             message = f"The code ran for more than the limit of {job.timeout:g} s and was stopped."
             # The interrupt's traceback shows where the time went.
             where = raised.traceback.rpartition("KeyboardInterrupt")[0] if raised else ""
             return "timeout", CellError(
                 "TimeoutError", message, where and f"{where}TimeoutError: {message}\n"
             )
-        if failed and breaches:
+        if breaches:
             return "crashed", CellError(
                 "LimitError", f"The code passed the limit on {breaches[-1]} and was stopped."
             )
@@ -258,6 +264,14 @@ async def _finished_in_time(request: Request, job: Job) -> bool:
             return False
         left, excused = asked - excused, asked
     return True
+
+
+def _leaves_work(request: Request) -> bool:
+    """Whether code is still to be stopped, or files to be copied."""
+    if not request.outcome.done():
+        return True
+    outcome = request.outcome.result()
+    return outcome is not None and bool(outcome[0].files)
 
 
 async def _stop(channel: Channel, request: Request) -> None:

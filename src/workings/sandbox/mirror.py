@@ -195,7 +195,7 @@ class Mirror:
         fetched = Fetched()
         # A folder that never stops changing must not keep the host here.
         for _ in range(self._limits.files // 500 + 2):
-            if changes and (changes.changed or changes.linked or changes.removed):
+            if changes:
                 async with self._updating:
                     await self._apply(channel, changes, fetched)
             if not (changes and changes.more):

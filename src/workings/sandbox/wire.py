@@ -64,6 +64,9 @@ class Changes(_Checked):
     removed: list[Name] = []
     more: bool = False
 
+    def __bool__(self) -> bool:
+        return bool(self.changed or self.linked or self.removed or self.more)
+
 
 class Result(_Checked):
     value: str | None = None

@@ -31,7 +31,7 @@ def main(stage: str) -> None:
         sys.exit(str(error))
     backend.before_imports()
     supervisor = load("workings_guest", plan["guest"], "supervisor")
-    load("workings_guest", plan["guest"], "warmup").warm()
+    load("workings_guest", plan["guest"], "warmup").warm(plan["preloaded"])
     # Only now: added packages are imported in sandboxes, never in the template.
     load("workings_launcher", here, "linux").add_packages(plan["extra_paths"])
     load("workings_launcher", here, "template").serve(plan, backend, supervisor.serve)

@@ -1,12 +1,13 @@
 """Reads a jail's process tree from /proc."""
 
 import contextlib
+import mmap
 import os
 import re
 from dataclasses import dataclass
 
-_TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
-_PAGE_KB = os.sysconf("SC_PAGE_SIZE") // 1024
+_TICKS_A_SECOND = os.sysconf("SC_CLK_TCK") if hasattr(os, "sysconf") else 100
+_PAGE_KB = mmap.PAGESIZE // 1024
 _SIZES = re.compile(
     rb"\nVmHWM:\s+(\d+).*?RssAnon:\s+(\d+).*?RssFile:\s+(\d+).*?RssShmem:\s+(\d+).*?VmSwap:\s+(\d+)", re.S
 )

@@ -95,7 +95,7 @@ def _supervise(plan: dict[str, Any], channel: socket.socket) -> None:
         warmup.warm()
         heap.prepare_to_fork()
     else:
-        warmup.stay_cold()
+        warmup.warm(())
     linux.add_packages(plan["extra_paths"])
     os.environ.update(linux.thread_variables(limits["cpus"]))
     if plan["filter"]:

@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from . import processes
@@ -32,6 +32,7 @@ class Watch:
         self._disk_is_full, self._total_memory_kb = disk_is_full, total_memory_kb
         self._supervisor_share_kb = supervisor_share_kb
         self._lock = threading.Lock()
+        self._latest: list[Process] = []
         self._cpu_seconds = 0.0
         self._peak_kb = 0
         self._was_sampled = False
@@ -42,9 +43,11 @@ class Watch:
         self.busy = False
         self.due = 0.0
 
-    def usage(self) -> tuple[float, float | None]:
+    def usage(self, *, anew: bool = True) -> tuple[float, float | None]:
         """CPU seconds so far, and the peak of memory in MB since this was last called, if any was measured."""
-        self._measure(self._census(), thorough=False)
+        if anew or not self._latest:
+            self._latest = self._census()
+        self._measure(self._latest, thorough=False)
         with self._lock:
             peak_kb, self._peak_kb = self._peak_kb, 0
             was_sampled, self._was_sampled = self._was_sampled, False
@@ -55,7 +58,7 @@ class Watch:
             self.breaches += (limit,)
 
     def check(self) -> None:
-        tree = self._census()
+        tree = self._latest = self._census()
         cpu_before = self._cpu_seconds
         memory_kb = self._measure(tree, thorough=True)
         if memory_kb > self._max_kb:
@@ -75,6 +78,9 @@ class Watch:
         active = self.busy or self._cpu_seconds > cpu_before
         self._interval = BUSY_INTERVAL if active else min(IDLE_INTERVAL, self._interval * 2)
         self.due = time.monotonic() + self._interval
+
+    def kill_theirs(self) -> None:
+        _kill(process.pid for process in self._census()[self._own :])
 
     def _measure(self, tree: list[Process], *, thorough: bool) -> int:
         if len(tree) < self._own:
@@ -102,6 +108,10 @@ class Watch:
     def _kill(self, limit: str, victims: list[Process]) -> None:
         self.note_breach(limit)
         self._dying = {process.pid for process in victims}
-        for pid in self._dying:
-            with contextlib.suppress(OSError):
-                os.kill(pid, signal.SIGKILL)
+        _kill(self._dying)
+
+
+def _kill(pids: Iterable[int]) -> None:
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            os.kill(pid, signal.SIGKILL)

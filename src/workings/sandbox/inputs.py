@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from workings.errors import InputError, LimitError
+from workings.isolation.limits import Limits
 from workings.isolation.placement import Placement
-from workings.sandbox import Limits, Sandbox
+from workings.sandbox.sync import Sandbox
 from workings.settings import Settings
 
 if TYPE_CHECKING:
