@@ -8,7 +8,7 @@ from workings.records import Auditing, Claim, RecordedRun
 from workings.trace.recorder import LiveSpan
 from workings.trace.redaction import mark
 from workings.trace.runs import as_recorded
-from workings.trace.storage import load_trace
+from workings.trace.storage import load_evidence
 
 
 async def audit_answer(root: LiveSpan, answer: str, turns: dict[str, RecordedRun]) -> tuple[Claim, ...]:
@@ -18,7 +18,7 @@ async def audit_answer(root: LiveSpan, answer: str, turns: dict[str, RecordedRun
         run = (
             root.memory.latest(root.store)
             if root.memory
-            else as_recorded(load_trace(root.store, root.trace_id), turns)
+            else as_recorded(load_evidence(root.store, root.trace_id), turns)
         )
         return auditing.audited(replace(run, answer=answer, answered=True)).claims
 

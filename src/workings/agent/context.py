@@ -35,7 +35,7 @@ def _ever_shorter(turns: Sequence[Turn], opening: Opening) -> Iterator[list[Mess
         briefing = "\n".join(filter(None, (briefing, turn.briefing)))
         messages = [Message("user", opening(briefing, turn.question)), *turn.messages]
         for later in turns[first + 1 :]:
-            messages += [Message("user", opening(later.briefing, later.question)), *later.messages]
+            messages += [later.first_message(opening(later.briefing, later.question)), *later.messages]
         yield messages
 
     question, steps = turns[-1].question, turns[-1].messages

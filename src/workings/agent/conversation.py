@@ -26,6 +26,17 @@ class Turn:
     """Those of its runs: a pause and its reply are two. It is deleted with any of them."""
     new_files: list[str] = field(default_factory=list)
     """The names that came into the working folder with it."""
+    _first: Message | None = field(default=None, init=False, repr=False, compare=False)
+
+    def first_message(self, text: str) -> Message:
+        """The same one while its text is, so that what has been worked out about it is kept."""
+        if self._first is None or self._first.text != text:
+            self._first = Message("user", text)
+        return self._first
+
+    def to_json(self) -> dict[str, Any]:
+        own = {name: value for name, value in vars(self).items() if name != "_first"}
+        return own | {"messages": list(map(dump_message, self.messages))}
 
 
 @dataclass
@@ -114,9 +125,8 @@ class Conversation:
                 self.add(Message("assistant", last_words))
 
     def to_json(self) -> dict[str, Any]:
-        turns = [vars(turn) | {"messages": list(map(dump_message, turn.messages))} for turn in self.turns]
         state = {name: value for name, value in vars(self).items() if name != "stored_at"}
-        return state | {"format": _FORMAT, "turns": turns}
+        return state | {"format": _FORMAT, "turns": [turn.to_json() for turn in self.turns]}
 
     def save(self, store: Store) -> None:
         title = redactor_for(store).redact(self.turns[0].question) if self.turns else ""

@@ -2,7 +2,6 @@
 
 import dataclasses
 import time
-from collections.abc import Sequence
 from typing import Any
 
 from workings.agent import prompts
@@ -16,7 +15,7 @@ from workings.agent.guide import Guide
 from workings.errors import ModelError
 from workings.models import Delta, Message, Model, Reply, Request
 from workings.models.images import with_sendable_images
-from workings.models.protocol import ModelInfo
+from workings.models.protocol import ModelInfo, once_a_message
 from workings.models.text import estimate_request_tokens
 from workings.records import ModelCall
 from workings.sandbox import AsyncSandbox
@@ -100,8 +99,8 @@ def call_of(request: Request, model: ModelInfo) -> ModelCall:
         provider=model.provider,
         model=model.name,
         instructions=_parts(system),
-        messages=_messages(messages),
-        tools=[{"type": "function", **dataclasses.asdict(tool)} for tool in request.tools] or None,
+        messages=list(map(_recorded, messages)),
+        tools=[{"type": "function", **vars(tool)} for tool in request.tools] or None,
         temperature=request.temperature,
         max_tokens=request.max_tokens,
         seed=request.seed,
@@ -109,13 +108,14 @@ def call_of(request: Request, model: ModelInfo) -> ModelCall:
 
 
 def ending_of(reply: Reply) -> ModelCall:
-    said = _messages([reply.as_message()])[0] | {"finish_reason": reply.finish_reason}
+    said = _recorded(reply.as_message()) | {"finish_reason": reply.finish_reason}
     return ModelCall(reply=[said], finish_reasons=[reply.finish_reason], usage=reply.spent)
 
 
-def _messages(messages: Sequence[Message]) -> list[dict[str, Any]]:
+@once_a_message
+def _recorded(message: Message) -> dict[str, Any]:
     """In the form of OpenTelemetry's conventions."""
-    return [{"role": message.role, "parts": _parts(message)} for message in messages]
+    return {"role": message.role, "parts": _parts(message)}
 
 
 def _parts(message: Message) -> list[dict[str, Any]]:

@@ -228,7 +228,9 @@ class Workspace:
     def drop_deleted_turns(self) -> None:
         """One that was deleted during this run has been stored again with it."""
         if self._keep and len(self.conversation.turns) > 1:
-            self.store.conversations.drop_deleted_turns(self.conversation.id)
+            traces = [each for turn in self.conversation.turns for each in turn.traces or [""]]
+            if self.store.traces.missing(traces):
+                self.store.conversations.drop_deleted_turns(self.conversation.id)
             self.store.blobs.collect()  # such as the variables of the turn before
 
     async def _restore(self, span: LiveSpan) -> list[Artifact]:

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeVar, runtime_checkable
 
 from workings.errors import InputError
 from workings.records import Usage
@@ -11,6 +11,7 @@ from workings.records import Usage
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
+T = TypeVar("T")
 Role = Literal["system", "user", "assistant", "tool"]
 FinishReason = Literal["stop", "tool_calls", "length", "refused", "error"]
 
@@ -136,6 +137,21 @@ class Model(Protocol):
         ...
 
 
+def once_a_message(work: Callable[[Message], T]) -> Callable[[Message], T]:
+    """Each request repeats the messages before it, so what is made of one is kept with it. Do not change that."""
+    name = f"_{work.__module__}.{work.__name__}"
+
+    @functools.wraps(work)
+    def kept(message: Message) -> T:
+        known: dict[str, T] = vars(message)
+        if name not in known:
+            known[name] = work(message)
+        return known[name]
+
+    return kept
+
+
+@once_a_message
 def dump_message(message: Message) -> dict[str, Any]:
     """The message as plain JSON data."""
     data: dict[str, Any] = _messages().dump_python(message, mode="json", exclude_defaults=True)

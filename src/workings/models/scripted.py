@@ -8,7 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from workings.errors import ConfigError, ModelError
-from workings.models.protocol import Delta, Message, ModelInfo, OnDelta, Reply, Request, ToolCall
+from workings.models.protocol import (
+    Delta,
+    Message,
+    ModelInfo,
+    OnDelta,
+    Reply,
+    Request,
+    ToolCall,
+    once_a_message,
+)
 from workings.models.text import cut_at_stop, make_tool_call
 from workings.records import Usage
 
@@ -138,6 +147,7 @@ def _blocks(request: Request) -> list[str]:
     return [*definitions, *map(_written, request.messages)]
 
 
+@once_a_message
 def _written(message: Message) -> str:
     return message.text + "".join(call.name + _written_arguments(call) for call in message.tool_calls)
 

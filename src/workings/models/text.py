@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 
-from workings.models.protocol import Message, Request, ToolCall
+from workings.models.protocol import Message, Request, ToolCall, once_a_message
 
 IMAGE_NOT_SHOWN = "[An image is left out here, because this model cannot see images.]"
 _IMAGE_TOKENS = 1500
@@ -44,13 +44,15 @@ def estimate_request_tokens(request: Request) -> int:
 
 def estimate_tokens(messages: Sequence[Message]) -> int:
     """On the high side: three bytes a token, but a whole token for each digit, as many tokenizers have it."""
-    total = 0
-    for message in messages:
-        calls = "".join(call.invalid_arguments or str(call.arguments) for call in message.tool_calls)
-        text = (message.text + calls).encode(errors="replace")
-        others = len(text.translate(None, _DIGITS))
-        total += 5 + others // 3 + len(text) - others + _IMAGE_TOKENS * len(message.images)
-    return total
+    return sum(map(_tokens_in, messages))
+
+
+@once_a_message
+def _tokens_in(message: Message) -> int:
+    calls = "".join(call.invalid_arguments or str(call.arguments) for call in message.tool_calls)
+    text = (message.text + calls).encode(errors="replace")
+    others = len(text.translate(None, _DIGITS))
+    return 5 + others // 3 + len(text) - others + _IMAGE_TOKENS * len(message.images)
 
 
 class StopFilter:

@@ -66,13 +66,16 @@ def _for_row(value: Any) -> str | None:
     return text if len(text) <= _VALUE_CHARACTERS else None
 
 
-def unpack(attributes: str, events: str, moved: str | None, load: Callable[[str], Any]) -> dict[str, Any]:
+def unpack(
+    attributes: str, events: str, moved: str | None, load: Callable[[str], Any], without: Collection[str] = ()
+) -> dict[str, Any]:
     """The attributes and events of a row. `load` gives the value that has a hash."""
     whole = {"attributes": json.loads(attributes), "events": json.loads(events)}
     if moved:
         hashes = json.loads(moved)
         for key, where in hashes["attributes"].items():
-            whole["attributes"][key] = load(where) if isinstance(where, str) else list(map(load, where))
+            if key not in without:
+                whole["attributes"][key] = load(where) if isinstance(where, str) else list(map(load, where))
         if hashes["events"]:
             whole["events"] = load(hashes["events"])
     return whole

@@ -27,6 +27,12 @@ _CHANGE_NOTHING = _UPDATE_SUMMARY.values(steps=traces.c.steps)  # a write, so no
 _NEXT_MODEL = select(func.min(traces.c.model)).where(
     traces.c.owner == bindparam("who"), traces.c.model > bindparam("last")
 )
+_TURNS_BEFORE = (
+    select(traces.c.id)
+    .where(traces.c.owner == bindparam("who"), traces.c.conversation_id == bindparam("which"))
+    .where(traces.c.start_ns < bindparam("start"))
+    .order_by(traces.c.start_ns, traces.c.id)
+)
 _TAGS_A_QUERY = 500
 _NOBODY = "0" * 16  # a writer that is never alive
 
@@ -171,8 +177,8 @@ class Traces:
         with self._database.read() as connection:
             return set(trace_ids).difference(connection.scalars(query))
 
-    def get(self, trace_id: str) -> list[dict[str, Any]]:
-        """A trace's spans, in the order that they started."""
+    def get(self, trace_id: str, without: Collection[str] = ()) -> list[dict[str, Any]]:
+        """A trace's spans, in the order that they started. `without` names repeating attributes to leave out."""
         with self._database.read() as connection:
             writer = connection.scalar(
                 select(traces.c.writer).filter_by(owner=self._owner, id=plain(trace_id))
@@ -184,11 +190,11 @@ class Traces:
         query = select(spans).filter_by(owner=self._owner, trace_id=trace_id)
         with self._database.read() as connection:
             rows = connection.execute(query.order_by(spans.c.start_ns, spans.c.span_id)).mappings().all()
-        small = self._blobs.held_by(f"trace:{trace_id}") if any(row["moved"] for row in rows) else {}
-        load = cache(lambda sha256: json.loads(small.get(sha256) or self._blobs.read(sha256)))
+        held = cache(lambda: {} if without else self._blobs.held_by(f"trace:{trace_id}"))
+        load = cache(lambda sha256: json.loads(held().get(sha256) or self._blobs.read(sha256)))
         return [
             {name: row[_COLUMN_OF.get(name, name)] for name in _SPAN_FIELDS}
-            | unpack(row["attributes"], row["events"], row["moved"], load)
+            | unpack(row["attributes"], row["events"], row["moved"], load, without)
             | ({"status": "died"} if row["end_ns"] is None and not alive else {})
             for row in rows
         ]
@@ -220,6 +226,13 @@ class Traces:
                     break
         tags_of = self._tags([row.id for row in rows])
         return [_summary(row._asdict(), tags_of[row.id], dead) for row in rows]
+
+    def turns_before(self, conversation_id: str, start: int) -> Sequence[str]:
+        """Their ids, oldest first."""
+        with self._database.read() as connection:
+            return connection.scalars(
+                _TURNS_BEFORE, {"who": self._owner, "which": plain(conversation_id), "start": start}
+            ).all()
 
     def models(self, most: int = 100) -> Sequence[str]:
         """Those that have a trace, by name. It skips along the index, where DISTINCT would read all of it."""

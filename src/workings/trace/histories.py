@@ -2,8 +2,12 @@
 
 from typing import Any
 
+from workings.trace import keys
 from workings.trace.cleaning import clean_value
 from workings.trace.redaction import Redactor
+
+_SELDOM_CHANGED = (keys.TOOL_DEFINITIONS, keys.SYSTEM_INSTRUCTIONS)
+_alike_in_all_runs: dict[str, tuple[object, list[Any]]] = {}
 
 
 class Histories:
@@ -12,7 +16,8 @@ class Histories:
 
     def clean(self, key: str, items: list[Any], redactor: Redactor, attributes: dict[str, Any]) -> list[Any]:
         """An item that equals last time's cleaned one holds no secret, unless more have become known."""
-        rules, earlier = self._cleaned.get(key, (None, []))
+        known = _alike_in_all_runs if key in _SELDOM_CHANGED else self._cleaned
+        rules, earlier = known.get(key, (None, []))
         if rules != (now := redactor.rules):
             earlier = []
         cleaned = [
@@ -21,5 +26,5 @@ class Histories:
             else clean_value(key, item, redactor, attributes)
             for at, item in enumerate(items)
         ]
-        self._cleaned[key] = now, cleaned
+        known[key] = now, cleaned
         return cleaned

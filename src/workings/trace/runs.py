@@ -13,7 +13,7 @@ from workings.store import Store
 from workings.trace import codec, keys
 from workings.trace.attributes import RUN
 from workings.trace.spans import Span, Trace
-from workings.trace.storage import earlier_turn_ids, load_trace
+from workings.trace.storage import earlier_turn_ids, load_evidence, load_trace
 
 
 def load_run(store: Store, reference: str) -> RecordedRun:
@@ -33,7 +33,7 @@ def as_recorded(trace: Trace, known: dict[str, RecordedRun] | None = None) -> Re
     ids = earlier_turn_ids(trace)
     for trace_id in (each for each in ids if each not in known and trace.store):
         assert trace.store
-        known[trace_id] = _alone(load_trace(trace.store, trace_id), files)
+        known[trace_id] = _alone(load_evidence(trace.store, trace_id), files)
     earlier = [known[each] for each in ids if not known[each].format]
     for trace_id in [each for each in known if known[each].status == "running"]:
         del known[trace_id]

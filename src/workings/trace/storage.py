@@ -14,7 +14,15 @@ _QUESTION_CHARACTERS = 500
 
 def load_trace(store: Store, reference: str) -> Trace:
     """The trace named by its id, the start of its id, or `last`. It may still be running."""
-    rows = store.traces.get(store.traces.resolve(reference))
+    return _trace_of(store, store.traces.get(store.traces.resolve(reference)))
+
+
+def load_evidence(store: Store, trace_id: str) -> Trace:
+    """Without what was sent to the model, which grows with the conversation and is no evidence."""
+    return _trace_of(store, store.traces.get(trace_id, without=keys.REPEATING))
+
+
+def _trace_of(store: Store, rows: list[dict[str, Any]]) -> Trace:
     for row in rows:
         row["events"] = tuple(Event(**event) for event in row["events"])
     return Trace(tuple(Span(**row) for row in rows), store)
@@ -25,8 +33,7 @@ def earlier_turn_ids(trace: Trace) -> list[str]:
     store, conversation = trace.store, trace.root.attributes.get(keys.CONVERSATION_ID)
     if not (store and conversation) or trace.is_imported:
         return []
-    found = store.traces.list(conversation_id=str(conversation), until=trace.root.start, limit=None)
-    return [summary.id for summary in reversed(found)]
+    return list(store.traces.turns_before(str(conversation), trace.root.start))
 
 
 def earlier_turns(trace: Trace) -> list[Trace]:

@@ -44,7 +44,7 @@ class _Line:
                 del self._waiting[number]
 
     def _receive(self) -> None:
-        if not (data := self._socket.recv(1 << 18)):
+        if not (data := self._socket.recv(1 << 16)):
             asyncio.get_running_loop().remove_reader(self._socket)
         for head, payload in self._decoder.feed(data):
             if (reply := self._waiting.get(head["number"])) and not reply.done():
