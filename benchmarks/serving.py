@@ -1,13 +1,15 @@
 """Many clients at once on a real server on loopback, with a scripted model.
 
-    python benchmarks/serving.py [--clients 200]
+    python benchmarks/serving.py [--clients 200] [--beside CHECKOUT]
 
 Each client asks for one response, which runs a cell in a sandbox of its own; none may lose its answer or its trace.
-Then a small cell is timed alone, and beside a sandbox that floods its output for ten seconds.
+Then a small cell is timed alone, and beside a sandbox that floods its output for ten seconds, and beside a large audit.
+It also gives responses and audits a second on one core and on two, and with `--beside` those of another version.
 """
 
 import argparse
 import asyncio
+import contextlib
 import json
 import os
 import statistics
@@ -88,22 +90,80 @@ async def measure(url: str, clients: int) -> None:
             beside.append(await small("1 + 1"))
         await flood
         print(f"A small cell alone: {spread(quiet)}; beside a flood: {spread(beside)}")
+        auditing, beside = asyncio.create_task(audit(http, 100_000)), []
+        while not auditing.done():
+            beside.append(await small("1 + 1"))
+        await auditing
+        print(f"Beside the largest audit: {spread(beside)}")
+
+
+async def audit(http, rows: int) -> None:
+    output = "\n".join(f"item{n} {n * 7919 % 100_000 / 100}" for n in range(rows))
+    call = {"id": "1", "type": "function", "function": {"name": "python", "arguments": '{"code": "show()"}'}}
+    messages = [
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": output},
+        {"role": "assistant", "content": "Item3 had the highest revenue, 123.456."},
+    ]
+    assert (await http.post("/api/audits", json=messages)).json()["claims"]
+
+
+async def rates(url: str) -> tuple[float, float, float]:
+    """A lone client's median in ms, and responses and audits a second for eight clients."""
+
+    async def a_second(work, count):
+        async def client(first):
+            for n in range(first, count, 8):
+                await work(n)
+
+        began = time.perf_counter()
+        await asyncio.gather(*map(client, range(8)))
+        return count / (time.perf_counter() - began)
+
+    async with httpx2.AsyncClient(
+        base_url=url, headers={"x-api-key": KEY}, timeout=300, trust_env=False
+    ) as http:
+        await a_second(lambda n: respond(http, n), 24)
+        await a_second(lambda n: audit(http, 10), 8)
+        alone = statistics.median([(await respond(http, n))[0] for n in range(40)]) * 1000
+        return (
+            alone,
+            await a_second(lambda n: respond(http, n), 160),
+            await a_second(lambda n: audit(http, 1000), 48),
+        )
+
+
+@contextlib.contextmanager
+def server(cores: int, checkout: str | None = None):
+    with tempfile.TemporaryDirectory() as home:
+        environment = (
+            os.environ | {"WORKINGS_HOME": home} | ({"PYTHONPATH": f"{checkout}/src"} if checkout else {})
+        )
+        script = f"{checkout}/benchmarks/serving.py" if checkout else __file__
+        chosen = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
+        words = ["taskset", "--cpu-list", chosen, sys.executable, script, "--serve"]
+        with subprocess.Popen(words, env=environment, stdout=subprocess.PIPE, text=True) as process:
+            try:
+                yield process.stdout.readline().strip()
+            finally:
+                process.terminate()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--clients", type=int, default=200)
+    parser.add_argument("--beside", metavar="CHECKOUT")
     parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.serve:
         return be_the_server(0)
-    with tempfile.TemporaryDirectory() as home:
-        words, environment = [sys.executable, __file__, "--serve"], os.environ | {"WORKINGS_HOME": home}
-        with subprocess.Popen(words, env=environment, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                asyncio.run(measure(server.stdout.readline().strip(), options.clients))
-            finally:
-                server.terminate()
+    with server(2) as url:
+        asyncio.run(measure(url, options.clients))
+    print(f"{'':<20}{'alone, ms':>10}{'responses/s':>13}{'audits/s':>10}")
+    others = [("The other, on two", 2, options.beside)] if options.beside else []
+    for label, cores, checkout in (("One core", 1, None), ("Two cores", 2, None), *others):
+        with server(cores, checkout) as url:
+            print("{:<20}{:>10.1f}{:>13.1f}{:>10.1f}".format(label, *asyncio.run(rates(url))))
     return None
 
 

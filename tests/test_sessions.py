@@ -10,7 +10,7 @@ from workings.store import open_store
 
 
 async def test_at_the_limit_the_session_that_rested_longest_gives_way_and_a_busy_one_never():
-    pool, store = Pool(Jobs(), {}, limit=2), open_store()
+    pool, store = Pool(Jobs(), {}, lambda owner: 2), open_store()
     first, second = [await pool.open(Session, store, {}) for _ in range(2)]
     with pytest.raises(CapacityError):
         await pool.open(Session, store, {})
@@ -24,7 +24,7 @@ async def test_at_the_limit_the_session_that_rested_longest_gives_way_and_a_busy
 
 
 async def test_a_session_ends_on_time_with_its_work_unless_it_is_woken():
-    pool = Pool(Jobs(), {}, limit=2)
+    pool = Pool(Jobs(), {}, lambda owner: 2)
     left, woken = [await pool.open(Session, open_store(), {}) for _ in range(2)]
     work = left.spawn(asyncio.sleep(60))
     woken.rest(0)

@@ -3,6 +3,7 @@
 import dataclasses
 import gzip
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -11,7 +12,7 @@ from opentelemetry.exporter.otlp.proto.http import Compression
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from support.serving import serving
+from support.serving import eventually, serving
 
 from workings.grading.reviews import cases_of, decide
 from workings.server.api import held_spans
@@ -206,3 +207,23 @@ def test_bad_bodies_are_refused_in_the_requests_own_encoding(server):
     answer = call(server, "POST", "/v1/traces", headers=headers, content=b"\n\xff")
     assert (answer.status_code, "protobuf" in Status.FromString(answer.content).message) == (400, True)
     assert call(server, "POST", "/v1/traces", headers={"content-type": "text/plain"}).status_code == 415
+
+
+def test_a_large_trace_takes_single_spans_later_and_loses_none_to_a_restart(monkeypatch):
+    monkeypatch.setattr(held_spans, "_SPANS_A_SECOND_OF_DELAY", 20)
+    with serving() as server:
+        send(server, *(span(number, CALL) for number in range(2, 42)))
+        for number in (42, 43, 43):
+            send(server, span(number, STEP))
+        assert only_trace(server)["steps"] == []
+    with serving() as server:
+        assert len(eventually(lambda: only_trace(server)["steps"])) == 2
+        send(server, span(44, STEP))
+        send(server, span(1, AGENT))
+        assert (len(only_trace(server)["steps"]), flagged(only_trace(server))) == (3, ["98.76"])
+
+
+def test_two_servers_that_take_one_trace_at_once_lose_no_span():
+    with serving() as one, serving() as other, ThreadPoolExecutor(2) as threads:
+        list(threads.map(lambda n: send((one, other)[n % 2], span(n, STEP)), range(2, 26)))
+        assert len(only_trace(one)["steps"]) == 24

@@ -58,6 +58,7 @@ def fill(store) -> str:
     store_evaluation({"t": "F"}, store=store, each=lambda *_: figures, id="e1", suite=ODD)
     store.journals.add_cell("cell", "journal", trace)
     store.journals.save_calls("journal", [CALL | {"id": "call"}])
+    store.chores.add("chore", [trace])
     store.tasks.create_dataset("set", ODD, [{"id": "t", "question": ODD}])
     store.resources.put("file", ODD, {"name": ODD}, parent=ODD, blobs=[large], trace_id=trace)
     return trace

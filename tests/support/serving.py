@@ -1,9 +1,15 @@
 """A real server on loopback, in this process, so that it shares the warm sandbox template."""
 
 import contextlib
+import os
+import re
 import socket
+import subprocess
+import sys
+import tempfile
 import threading
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import uvicorn
@@ -36,3 +42,29 @@ def serving(**options):
         finally:
             server.should_exit = True
             thread.join(30)
+
+
+def eventually(look, seconds=30):
+    """What `look` gives, as soon as that is something."""
+    deadline = time.monotonic() + seconds
+    while not (seen := look()):
+        assert time.monotonic() < deadline, "It never came."
+        time.sleep(0.05)
+    return seen
+
+
+@contextlib.contextmanager
+def served(*flags, program=("-m", "workings", "serve"), **variables):
+    """`workings serve` as users start it, in processes of its own. Gives `url`, `key` and `process`."""
+    key = new_key()
+    command = [sys.executable, *program, "--port=0", "--drain-seconds=5", *map(str, flags)]
+    environment = os.environ | {"WORKINGS_API_KEY": key} | variables
+    with tempfile.NamedTemporaryFile("w+") as log:
+        process = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=log, text=True)
+        with process:
+            try:
+                url = re.search(r"http://[\d.:]+\d", process.stdout.readline())
+                assert url, Path(log.name).read_text()
+                yield SimpleNamespace(url=url[0], key=key, process=process, log=Path(log.name).read_text)
+            finally:
+                process.terminate()

@@ -25,6 +25,9 @@ class ServerLimits:
         int, typer.Option("--rate", min=1, help="Requests a minute, for each key.")
     ] = 6000
     sandboxes: Annotated[int, typer.Option(min=1, help="Live sandboxes, for each key.")] = 32
+    workers: Annotated[
+        int | None, typer.Option(min=1, max=256, help="Processes that answer. Default: one a core, up to 16.")
+    ] = None
     drain_seconds: Annotated[float, typer.Option(min=0, help="How long a shutdown waits for work.")] = 30
 
 
@@ -95,10 +98,12 @@ def serve(
         **vars(limits),
     )
 
-    if settings.ray:
-        _join_cluster(settings.ray)
-
     def announce(url: str, link: str) -> None:
+        if settings.ray:
+            _join_cluster(settings.ray)
+        if tools:  # a mistake in the file should show now, not at someone's first question
+            count = len(opened.enter_context(tools).list())
+            print(f"The Ask page has {counted(count, 'tool')}.", file=sys.stderr)
         stored = Keys(settings)
         if config.key is None and not stored.list():
             print(f"Your API key, which is shown only now: {stored.add(LOCAL)}", flush=True)
@@ -109,9 +114,7 @@ def serve(
         )
         print(f"Open this link to sign in to the pages: {link}", flush=True)
 
-    with tools or contextlib.nullcontext():
-        if tools:  # a mistake in the file should show now, not at someone's first question
-            print(f"The Ask page has {counted(len(tools.list()), 'tool')}.", file=sys.stderr)
+    with contextlib.ExitStack() as opened:
         run(config, host, port, announce)
 
 

@@ -52,6 +52,7 @@ class AsyncSandbox:
         workspace: str | None = None,
         tools: "Toolbox | None" = None,
         trace: bool = False,
+        _id: str | None = None,
         _title: str = "Sandbox",
         _store: "Store | None" = None,
         _settings: Settings | None = None,
@@ -63,7 +64,7 @@ class AsyncSandbox:
         self._options |= {"_title": _title, "_store": _store, "_settings": settings}
         self.engine = engine = Engine(settings, self.limits, policy, workspace, _store)
         """For this package's use."""
-        self.id = engine.id
+        self.id = engine.id = _id or engine.id
         self.network = engine.network
         """The allow-list, without its credentials."""
         self._life = engine.life

@@ -39,6 +39,7 @@ class SandboxOptions(TypedDict, total=False):
     workspace: str | None
     tools: "Toolbox | None"
     trace: bool
+    _id: str | None
     _title: str
     _store: "Store | None"
     _settings: Settings | None

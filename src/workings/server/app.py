@@ -12,21 +12,31 @@ from starlette.requests import ClientDisconnect
 
 from workings.errors import StoreError, WorkingsError
 from workings.server import api, e2b, openai, pages
+from workings.server.api.receiver import Receiver
 from workings.server.config import Config
 from workings.server.failures import Failure, failure_of, response_for
 from workings.server.guard import Guard
 from workings.server.metrics import Metrics
+from workings.server.openai.shelves import Shelves
+from workings.server.relay import answers_of_others
+from workings.server.routing import Routing, take_mail
+from workings.server.siblings import Siblings
 from workings.server.state import CallersStore, State
+from workings.server.upkeep import Upkeep
 from workings.trace.origin import package_version
 
 log = logging.getLogger(__name__)
 
 
-def create_app(config: Config) -> FastAPI:
-    state = State(config)
+def create_app(config: Config, siblings: Siblings | None = None) -> FastAPI:
+    state = State(config, siblings)
+    state.part(Shelves)  # before any fork
 
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        take_mail(app, state)
+        if state.siblings.number in state.siblings.back:
+            state.part(Upkeep).start(state.part(Receiver).duty)
         yield
         await state.drain()
 
@@ -54,12 +64,14 @@ def create_app(config: Config) -> FastAPI:
         return {"status": "ok"}
 
     @app.get("/metrics", include_in_schema=False)
-    async def metrics(store: CallersStore) -> Response:
-        return Response(state.part(Metrics).text(), media_type=CONTENT_TYPE_LATEST)
+    async def metrics(store: CallersStore, request: Request) -> Response:
+        others = await answers_of_others(state.siblings, state.siblings.all, request.scope)
+        return Response(state.part(Metrics).text(others), media_type=CONTENT_TYPE_LATEST)
 
     for kind in (Failure, WorkingsError, HTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Guard, state=state)
+    app.add_middleware(Routing, state=state)
     return app
 
 

@@ -13,6 +13,8 @@ from workings.settings import Settings
 if TYPE_CHECKING:
     from workings.tools.toolbox import Toolbox
 
+_IN_MEMORY = ("local", "scripted")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
@@ -39,6 +41,13 @@ class Config:
     sandboxes: int = 32
     """This and the rate are for each key."""
     drain_seconds: float = 30
+    workers: int | None = None
+
+    @property
+    def has_model_in_memory(self) -> bool:
+        """A local model is too large to load twice, and a script has one place that it has got to."""
+        names = (self.model or self.settings.model, *self.models)
+        return any(isinstance(each, str) and each.partition(":")[0].strip() in _IN_MEMORY for each in names)
 
     def databases_for(self, owner: str) -> tuple[str, ...]:
         return self.databases if owner in (LOCAL, *self.tools_for) else ()

@@ -13,6 +13,7 @@ from workings.server.e2b.sessions import ENDED, opened_by, token_in
 from workings.server.failures import Failure, failure_of, response_for
 from workings.server.metrics import Metrics
 from workings.server.paths import is_page, needs_no_key, takes_uploads
+from workings.server.relay import ADMITTED
 from workings.server.state import State
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -31,7 +32,6 @@ class Guard:
         self._app, self._state, self._config = app, state, state.config
         self._metrics = state.part(Metrics)
         self._hosts = {name.lower() for name in (*_LOOPBACK, *state.config.hosts)}
-        self._allowance: dict[str, tuple[float, float]] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -64,7 +64,8 @@ class Guard:
                 raise
             await response_for(scope, failure)(scope, receive, sending)
         finally:
-            self._metrics.observe(scope, status, time.monotonic() - started)
+            if ADMITTED not in scope:
+                self._metrics.observe(scope, status, time.monotonic() - started)
 
     def _admit(self, scope: Scope, headers: Headers) -> None:
         host = headers.get("host", "")
@@ -85,7 +86,8 @@ class Guard:
         scope["workings.owner"] = owner
         by_token = None if is_page(scope["path"]) else opened_by(self._state, headers)
         if caller := owner or (by_token and by_token.owner):
-            self._count(caller)
+            if ADMITTED not in scope:
+                self._count(caller)
         elif "e2b-sandbox-id" in headers and token_in(headers):
             raise Failure(502, ENDED)
         elif needs_no_key(scope["path"]) or (scope["path"] == "/" and b"key=" in scope["query_string"]):
@@ -103,14 +105,10 @@ class Guard:
         return self._state.keys.owner_of_session(session)
 
     def _count(self, owner: str) -> None:
-        """A token bucket that holds one minute's requests."""
-        most, now = self._config.requests_a_minute, time.monotonic()
-        left, then = self._allowance.get(owner, (most, now))
-        left = min(most, left + (now - then) * most / 60)
-        self._allowance[owner] = (left - 1 if left >= 1 else left, now)
-        if left < 1:
+        most = self._config.requests_a_minute
+        if wait := self._state.ledger.count_request(owner, most):
             message = f"This key is past its limit of {most:,} requests a minute."
-            raise Failure(429, message, code="rate_limit_exceeded", wait=math.ceil((1 - left) * 60 / most))
+            raise Failure(429, message, code="rate_limit_exceeded", wait=math.ceil(wait))
 
     async def _limited(
         self, scope: Scope, headers: Headers, receive: Receive, too_large: list[Failure]

@@ -12,16 +12,22 @@ from collections.abc import Callable
 import uvicorn
 
 from workings.errors import ConfigError
+from workings.models.local.machine import memory_bytes, usable_cores
 from workings.server.app import create_app
 from workings.server.config import Config
+from workings.server.siblings import FIRST, Siblings
 
 _BACKLOG = 2048
+_BYTES_A_PROCESS = 1 << 30
+_MOST = 16
+"""Each keeps two more cores busy with its sandboxes, and has connections of its own to the database."""
 _KEEP_ALIVE_SECONDS = 75  # longer than a client keeps a connection, or it could reuse one as we close it
 
 
 def run(config: Config, host: str, port: int, announce: Callable[[str, str], None]) -> None:
-    """`announce` gets the server's address, and a link that signs a browser in."""
-    app = create_app(config)
+    """`announce` gets the server's address, and a link that signs a browser in. No thread may be started before it."""
+    siblings = _siblings_for(config)
+    app = create_app(config, siblings)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
@@ -48,8 +54,39 @@ def run(config: Config, host: str, port: int, announce: Callable[[str, str], Non
     )
     # Uvicorn raises the signal again when it is done, which would skip the sandboxes' clean-up at exit.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with listener, contextlib.suppress(KeyboardInterrupt):
-        url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-        for_browsers = f"http://localhost:{port}" if ipaddress.ip_address(address).is_unspecified else url
-        announce(url, f"{for_browsers}/?key={app.state.shared.keys.link_key}")
-        uvicorn.Server(options).run([listener])
+    siblings.fork()
+    app.state.shared.ledger.join(siblings.number)
+    try:
+        with listener, contextlib.suppress(KeyboardInterrupt):
+            if siblings.number == FIRST:
+                url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+                is_everywhere = ipaddress.ip_address(address).is_unspecified
+                for_browsers = f"http://localhost:{port}" if is_everywhere else url
+                announce(url, f"{for_browsers}/?key={app.state.shared.keys.link_key}")
+            if siblings.number not in siblings.front:
+                listener.close()
+            _Server(options, siblings).run([listener] if siblings.number in siblings.front else [])
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a sibling's may come late
+        siblings.stop()
+        siblings.wait()
+    if siblings.number != FIRST or siblings.has_lost_one:
+        sys.exit(siblings.has_lost_one)
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, options: uvicorn.Config, siblings: Siblings) -> None:
+        super().__init__(options)
+        self._siblings = siblings
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._siblings.stop()
+        await super().shutdown(sockets)
+
+
+def _siblings_for(config: Config) -> Siblings:
+    if sys.platform != "linux":
+        return Siblings()
+    count = config.workers or max(1, min(usable_cores(), (memory_bytes() or 0) // _BYTES_A_PROCESS, _MOST))
+    # Each of these holds for one process's sandboxes.
+    return Siblings(1 if config.settings.ray or config.settings.max_sandboxes else count, count)

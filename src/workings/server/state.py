@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import logging
+import os
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, TypeVar
 
@@ -13,10 +14,13 @@ from workings.agent.agent import in_daemon_thread
 from workings.errors import WorkingsError
 from workings.models import Model, resolve_model
 from workings.models.text import without_paths
+from workings.scratch import process_folder
 from workings.server.config import Config
 from workings.server.failures import Failure
 from workings.server.keys import Keys
+from workings.server.siblings import FIRST, Siblings
 from workings.sessions import Jobs, Pool
+from workings.sessions.ledger import Ledger, Place
 from workings.store import Store, open_store
 
 log = logging.getLogger(__name__)
@@ -25,11 +29,15 @@ T = TypeVar("T")
 
 
 class State:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, siblings: Siblings | None = None) -> None:
         self.config = config
         self.keys = Keys(config.settings, config.key)
         self.jobs = Jobs()
-        self.pool = Pool(self.jobs, config.sandbox, config.sandboxes)
+        self.siblings = siblings or Siblings()
+        self.ledger = Ledger(process_folder("ledger") / "ledger.db" if len(self.siblings.all) > 1 else None)
+        self.pool = Pool(self.jobs, config.sandbox, lambda owner: config.sandboxes, self.ledger)
+        self.pool.ask_to_give_way = self._ask_to_give_way
+        self.pool.new_id = lambda: self.siblings.own(lambda: os.urandom(8).hex())
         self.store_of = functools.lru_cache(maxsize=1024)(functools.partial(open_store, config.settings))
         self._parts: dict[object, Any] = {}
         self._closers: list[Callable[[], Awaitable[None]]] = []
@@ -57,6 +65,16 @@ class State:
                 log.error("The model could not be loaded: %s", error)
                 raise type(error)(without_paths(str(error))) from None
             raise
+
+    def home_of_response(self, name: str | bytes) -> int:
+        """Or of a container."""
+        return FIRST if self.config.has_model_in_memory else self.siblings.home_of(name)
+
+    def _ask_to_give_way(self, place: Place) -> None:
+        if place.process == self.siblings.number:
+            self.pool.give_way(place.number)
+        else:
+            self.jobs.spawn(self.siblings.post(place.process, b"%d" % place.number))
 
     async def drain(self) -> None:
         await self.jobs.drain(self.config.drain_seconds)

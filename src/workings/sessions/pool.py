@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import time
-from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterator
 from typing import Any, Self, TypeVar
 
@@ -11,6 +10,7 @@ from workings.errors import CapacityError
 from workings.sandbox import AsyncSandbox
 from workings.sandbox.sync import SandboxOptions
 from workings.sessions.jobs import Jobs
+from workings.sessions.ledger import Ledger, Place
 from workings.store import Store
 
 T = TypeVar("T")
@@ -23,6 +23,7 @@ class Session:
     def __init__(self, pool: "Pool", owner: str, name: Hashable, box: AsyncSandbox) -> None:
         self.owner, self.name, self.box = owner, name, box
         self.resting_since: float | None = None
+        self.place: int | None = None
         self._pool = pool
         self._tasks: set[asyncio.Task[Any]] = set()
         self._timer: asyncio.TimerHandle | None = None
@@ -58,8 +59,11 @@ class Session:
         """Unless it is woken, it ends after so long, or as soon as its owner needs the room."""
         self.end_in(seconds)
         self.resting_since = time.monotonic()
+        self._pool.ledger.note_rest(self.place, self.resting_since)
 
     def wake(self) -> None:
+        if self.resting_since:
+            self._pool.ledger.note_rest(self.place, None)
         self.resting_since = None
         if self._timer:
             self._timer.cancel()
@@ -80,10 +84,19 @@ class Session:
 
 
 class Pool:
-    def __init__(self, jobs: Jobs, options: SandboxOptions, limit: int) -> None:
-        self.jobs, self._options, self._limit = jobs, options, limit
+    def __init__(
+        self,
+        jobs: Jobs,
+        options: SandboxOptions,
+        limit_of: Callable[[str], int],
+        ledger: Ledger | None = None,
+    ) -> None:
+        self.jobs, self._options, self._limit_of = jobs, options, limit_of
+        self.ledger = ledger or Ledger()
+        self.ask_to_give_way: Callable[[Place], object] = lambda place: self.give_way(place.number)
+        self.new_id: Callable[[], str | None] = lambda: None
+        """A server of several processes sets these two."""
         self._sessions: dict[Hashable, Session] = {}
-        self._places: Counter[str] = Counter()
         self._closing: set[asyncio.Task[None]] = set()
 
     def __len__(self) -> int:
@@ -109,42 +122,52 @@ class Pool:
         fill: Callable[[AsyncSandbox], Awaitable[None]] | None = None,
     ) -> S:
         """A started one. Unless it is given a name that no live one has, it is found by its sandbox's id."""
-        with self.place(store.owner):
-            box = AsyncSandbox(**self._options | options | SandboxOptions(_store=store))
-            try:
-                if fill:
-                    await fill(box)
-                await box.start()
-            except BaseException:
-                await box.close()
-                raise
+        place = self._take_place(store.owner)
+        async with contextlib.AsyncExitStack() as on_failure:
+            on_failure.callback(self.ledger.give_back, place)
+            box = AsyncSandbox(**self._options | options | SandboxOptions(_store=store, _id=self.new_id()))
+            on_failure.push_async_callback(box.close)
+            if fill:
+                await fill(box)
+            await box.start()
+            on_failure.pop_all()
         session = kind(self, store.owner, name or box.id, box)
-        self._sessions[session.name] = session
-        self._places[store.owner] += 1
+        self._sessions[session.name], session.place = session, place
         return session
 
     @contextlib.contextmanager
     def place(self, owner: str) -> Iterator[None]:
-        """Counts as one sandbox. At the limit, the owner's session that has rested longest gives way."""
-        if self._places[owner] >= self._limit:
-            if not (resting := [each for each in self.of(Session, owner) if each.resting_since]):
-                raise CapacityError(
-                    f"This key has {self._limit} live sandboxes, which is the limit. Close one first."
-                )
-            min(resting, key=lambda each: each.resting_since or 0).end()
-        self._places[owner] += 1
+        """Counts as one sandbox."""
+        place = self._take_place(owner)
         try:
             yield
         finally:
-            self._places[owner] -= 1
+            self.ledger.give_back(place)
+
+    def _take_place(self, owner: str) -> int:
+        """At the limit, the owner's session that has rested longest gives way."""
+        number, giving_way = self.ledger.take_place(owner, limit := self._limit_of(owner))
+        if number is None:
+            raise CapacityError(f"This key has {limit} live sandboxes, which is the limit. Close one first.")
+        if giving_way:
+            self.ask_to_give_way(giving_way)
+        return number
+
+    def give_way(self, place: int) -> None:
+        for session in self.of(Session):
+            if session.place == place and session.resting_since:
+                session.end()
+            elif session.place == place:  # it was woken while the request was on its way
+                session.place, _ = self.ledger.take_place(session.owner)
 
     def forget(self, session: Session, closing: asyncio.Task[None]) -> None:
         self._closing.add(closing)
         closing.add_done_callback(self._closing.discard)
         del self._sessions[session.name]
-        self._places[session.owner] -= 1
+        self.ledger.give_back(session.place)
 
     async def close(self) -> None:
         for session in [*self._sessions.values()]:
             session.end()
         await asyncio.gather(*self._closing, return_exceptions=True)
+        self.ledger.close()

@@ -10,6 +10,7 @@ from workings.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from workings.store.blobs import Blobs
+    from workings.store.chores import Chores
     from workings.store.conversations import Conversations
     from workings.store.deletion import Deletion
     from workings.store.evaluations import Evaluations
@@ -42,6 +43,7 @@ class Store:
     tasks: "Tasks"
     resources: "Resources"
     responses: "Responses"
+    chores: "Chores"
     queries: "Queries"
     deletion: "Deletion"
     retention: "Retention"
@@ -57,6 +59,7 @@ def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
     """The store that the settings name, made or upgraded if need be. Opening it again is cheap."""
     from workings.store.backends import open_backend
     from workings.store.blobs import Blobs
+    from workings.store.chores import Chores
     from workings.store.conversations import Conversations
     from workings.store.deletion import Deletion
     from workings.store.evaluations import Evaluations
@@ -94,6 +97,7 @@ def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
         Tasks(database, owner),
         Resources(*shared),
         Responses(*shared),
+        Chores(database, owner),
         Queries(database, blobs, traces, owner, own_folder=not settings.blob_url),
         Deletion(*shared),
         retention,

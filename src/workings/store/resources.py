@@ -88,6 +88,12 @@ class Resources:
             self._blobs.release(self.holder(kind, resource_id))
         self._blobs.collect()
 
+    def discard(self, kind: str, ids: Collection[str]) -> None:
+        """Those that are there. They must hold no blobs."""
+        theirs = delete(resources).filter_by(owner=self._owner, kind=kind)
+        with self._database.write(self._owner) as connection:
+            connection.execute(theirs.where(resources.c.id.in_(ids)))
+
     @staticmethod
     def holder(kind: str, resource_id: str) -> str:
         """Its name for `blobs.keep`."""

@@ -311,3 +311,13 @@ resources = Table(
     Index("resources_by_time", "owner", "kind", "parent", "created_ns", "id"),
     Index("resources_by_trace", "owner", "trace_id"),
 )
+
+# Work that a server owes. Whoever takes one moves its time on, so it comes up again if that process dies.
+chores = Table(
+    "chores",
+    metadata,
+    *_key("kind", "id"),
+    Column("due_ns", BigInteger, nullable=False),
+    Column("tries", Integer, nullable=False),
+    Index("chores_by_time", "kind", "due_ns"),
+)

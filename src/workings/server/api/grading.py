@@ -3,6 +3,7 @@
 import asyncio
 import io
 import itertools
+from collections import defaultdict
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
@@ -16,14 +17,14 @@ from workings.grading.stored import grades_of, reviews_of
 from workings.render.data import grade_data
 from workings.server.api.bodies import Json, Raw, takes, unpacked
 from workings.server.api.traces import Reference
-from workings.server.state import CallersStore, Shared
+from workings.server.state import CallersStore, Shared, State
 from workings.trace.formats import BadRecord, read_stream
 from workings.trace.runs import as_recorded
 from workings.trace.storage import load_trace
 
 router = APIRouter()
 
-# An audit takes seconds for each million, and other requests wait for the processor.
+# An audit takes seconds, and a hundred megabytes, for each million.
 _MOST_CHARACTERS = 2_000_000
 
 
@@ -40,8 +41,13 @@ def update_trace_audit(store: CallersStore, trace: Reference) -> Json:
     return audit_trace(store, found.id)
 
 
+def _turns(state: State) -> dict[str, asyncio.Lock]:
+    """One at a time for each owner, since a large one takes hundreds of megabytes."""
+    return defaultdict(asyncio.Lock)
+
+
 @router.post("/audits", openapi_extra=takes("application/json", "application/octet-stream"))
-def audit_run(
+async def audit_run(
     state: Shared,
     store: CallersStore,
     request: Request,
@@ -49,7 +55,14 @@ def audit_run(
     question: Annotated[str | None, Query(description="What was asked, if the run does not say.")] = None,
 ) -> Json:
     """Audits one run in any format that can be imported. Nothing is stored."""
-    body = unpacked(body, request.headers.get("content-encoding", ""), state.config.json_mb)
+    encoding = request.headers.get("content-encoding", "")
+    async with state.part(_turns)[store.owner]:
+        return await asyncio.to_thread(
+            lambda: _audit(unpacked(body, encoding, state.config.json_mb), question)
+        )
+
+
+def _audit(body: bytes, question: str | None) -> Json:
     run, *more = itertools.islice(read_stream(io.BufferedReader(io.BytesIO(body)), "The body"), 2)
     if isinstance(run, BadRecord):
         raise InputError(str(run))

@@ -1,8 +1,10 @@
 """Makes one stored, audited trace of the spans that an exporter sends in any order, and perhaps twice."""
 
 import asyncio
+import contextlib
 import hashlib
 import json
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
@@ -11,9 +13,12 @@ from typing import Any, TypeVar
 
 from workings.errors import InputError, LimitError
 from workings.grading.reviews import outdate_grades
-from workings.server.api.held_spans import Held, RememberedSpans, StoredSpans
+from workings.records import RecordedRun
+from workings.server.api.held_spans import REBUILD, Held, Overtaken, RememberedSpans, StoredSpans
 from workings.server.state import State
+from workings.server.upkeep import Duty
 from workings.store import Store
+from workings.store.chores import Chore
 from workings.trace import keys
 from workings.trace.cleaning import redactor_for
 from workings.trace.formats import vocabularies
@@ -23,6 +28,8 @@ from workings.trace.formats.otlp_wire import WireSpan
 from workings.trace.importing import Importer
 from workings.trace.spans import Event, Span, Trace
 from workings.trace.values import Cleaner
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Refusals = Counter[str]
@@ -39,9 +46,10 @@ class Receiver:
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         kind = StoredSpans if state.config.settings.store_content else RememberedSpans
         self._held: dict[str, StoredSpans | RememberedSpans] = defaultdict(kind)
+        self.duty = Duty(REBUILD, self._catch_up)
 
     async def in_turn(self, store: Store, work: Callable[[], T]) -> T:
-        """In a thread, and one at a time for each owner: two batches may be of the same trace."""
+        """In a thread, and one at a time for each owner, so that none can take all of the threads."""
         async with self._turns[store.owner]:
             return await asyncio.to_thread(work)
 
@@ -56,40 +64,57 @@ class Receiver:
             try:
                 if own_id and store.traces.has(own_id):
                     raise InputError("it was recorded here, and stays as it is")
-                self._add(store, _stored_id(sent_id, own_id), new)
+                if not self._held[store.owner].put_off(store, trace_id := _stored_id(sent_id, own_id), new):
+                    self._add(store, trace_id, new)
             except InputError as error:
                 refusals[f"trace {sent_id}: {error}"] += len(new)
-        self._held[store.owner].trim(store)
+
+    def _catch_up(self, store: Store, chore: Chore) -> None:
+        try:
+            self._add(store, chore.id, {})
+        except InputError as error:
+            log.warning("Late spans were dropped: %s", error, extra={"trace_id": chore.id})
+            held = self._held[store.owner]
+            held.refuse_more(store, chore.id, held.get(store, chore.id))
 
     def _add(self, store: Store, trace_id: str, new: Held) -> None:
+        while True:
+            with contextlib.suppress(Overtaken):
+                return self._rebuild(store, trace_id, new)
+
+    def _rebuild(self, store: Store, trace_id: str, new: Held) -> None:
         held = self._held[store.owner]
-        old, is_stored = held.get(store, trace_id), store.traces.has(trace_id)
-        if is_stored and not old:
+        is_stored, found = store.traces.has(trace_id), held.get(store, trace_id)
+        if is_stored and new and not found.spans:
             raise InputError("it is stored, and its earlier spans are no longer held")
-        spans = new | old
-        if is_stored and len(spans) == len(old):
+        if not (new or found.spans):  # it has been deleted, or has made room
+            held.refuse_more(store, trace_id, found)
+            return
+        spans = new | found.all
+        if len(spans) == len(found.spans) and not found.late:
             return
         size = len(json.dumps(spans))
         if len(spans) > MOST_SPANS or size > _MOST_MB << 20:
             raise LimitError(f"it is past the limit of {MOST_SPANS:,} spans or {_MOST_MB} MB")
+        keep = partial(held.keep, store, trace_id, found, spans, size)
         if not any(_is_of_a_run(span["attributes"]) for span in spans.values()):
-            held.wait(store, trace_id, spans, size)
+            keep(waits=True)
             return
-        run = self._read(store, trace_id, spans)
-        if not is_stored:
-            held.wait(store, trace_id, spans, size)
-        Importer(store).add(run, replacing=partial(outdate_grades, store) if is_stored else None)
-        held.settle(store, trace_id, spans, size)
+
+        def replacing(run: RecordedRun) -> None:
+            keep(waits=False)
+            if found.spans:
+                outdate_grades(store, run)
+
+        Importer(store).add(self._read(store, trace_id, spans), replacing=replacing)
 
     def _read(self, store: Store, trace_id: str, spans: Held) -> Trace:
         collector = Collector()
         run = Collector().read(_wire_spans(spans))
         # An answer may rest on what an earlier turn of its conversation computed.
         if conversation := text_of(run.root.attributes.get(keys.CONVERSATION_ID)):
-            start = run.root.start
-            turns = store.traces.list(conversation_id=conversation, until=start, limit=_EARLIER_TURNS)
-            for turn in reversed(turns):
-                if turn.id != trace_id and (earlier := self._held[store.owner].get(store, turn.id)):
+            for turn_id in store.traces.turns_before(conversation, run.root.start)[-_EARLIER_TURNS:]:
+                if turn_id != trace_id and (earlier := self._held[store.owner].get(store, turn_id).all):
                     collector.read(_wire_spans(earlier))
             run = collector.read(_wire_spans(spans))
         return replace(run, spans=tuple(_placed(span, trace_id) for span in run.spans))

@@ -1,17 +1,19 @@
 """Creates, finds and ends sandboxes. These routes take an API key."""
 
 import asyncio
+import json
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl, unquote
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import AwareDatetime, BaseModel, Field
 
 from workings.sandbox import Limits
 from workings.server.e2b.fields import Environment, Word, not_supported
 from workings.server.e2b.sessions import LONGEST_LIFE, E2BSession, owned
 from workings.server.e2b.stored import Stored, options_for
+from workings.server.relay import ADMITTED, answers_of_others
 from workings.server.state import CallersStore, Shared, State
 from workings.store.retention import PAUSED_SANDBOX, SNAPSHOT
 
@@ -97,6 +99,7 @@ def keep_for(state: State, session: E2BSession, seconds: float) -> None:
 async def listing(
     shared: Shared,
     store: CallersStore,
+    request: Request,
     response: Response,
     metadata: str = "",
     state: str = "running,paused",
@@ -109,7 +112,11 @@ async def listing(
     # The SDK quotes each name and value, and then the whole.
     wanted = {unquote(name): unquote(value) for name, value in parse_qsl(metadata, keep_blank_values=True)}
     newest_first = order == "desc"
-    live = map(_described, shared.pool.of(E2BSession, store.owner))
+    live = list(map(_described, shared.pool.of(E2BSession, store.owner)))
+    if ADMITTED in request.scope:  # the process that asks does the rest
+        return live
+    for answer in await answers_of_others(shared.siblings, shared.siblings.front, request.scope):
+        live += json.loads(answer)
     found = [
         each
         for each in (*live, *(_paused(record, shared) for record in store.resources.list(PAUSED_SANDBOX)))

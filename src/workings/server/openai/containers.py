@@ -90,7 +90,7 @@ class Containers:
         if body.skills:
             raise Failure(400, "This server has no skills.", param="skills")
         self.options_for(body)
-        container_id, now = new_id("cntr_"), int(time.time())
+        container_id, now = self._state.siblings.own(lambda: new_id("cntr_")), int(time.time())
         record = body.model_dump(exclude={"file_ids", "skills"}, exclude_none=True)
         record |= {"id": container_id, "object": "container", "status": "running"}
         record |= {"created_at": now, "last_active_at": now}

@@ -34,6 +34,12 @@ def resolved(store: Store, items: Sequence[Item]) -> Sourced:
     return result
 
 
+def earlier_container(items: Sourced, before: Data) -> str | None:
+    """The one that the conversation last used. `before` is the context of the previous response."""
+    named = (item.container_id for item, _ in reversed(items) if item.container_id)
+    return next(named, before.get("container_id"))
+
+
 def listed(store: Store, items: Sequence[Data]) -> list[Data]:
     """A reference is stored as such, so that what it names is gone from every list once that is deleted."""
     find = _finder(store)

@@ -20,10 +20,10 @@ from workings.server.openai.bodies import CodeTool, NewContainer, NewResponse
 from workings.server.openai.citations import cited
 from workings.server.openai.containers import Container, Containers
 from workings.server.openai.output import Output
-from workings.server.openai.references import Sourced, resolved
+from workings.server.openai.references import Sourced, earlier_container, resolved
 from workings.server.openai.shapes import ending, failed, new_response
 from workings.server.openai.shelves import Shelves
-from workings.server.openai.wire import Data
+from workings.server.openai.wire import Data, new_id
 from workings.server.state import State
 from workings.sessions import Job, Session
 from workings.store import Store
@@ -41,7 +41,10 @@ class ResponseJob(Job):
         self._repeats: set[str] = set()
         """The traces of the earlier turns that the model is sent."""
         self._before: Data = previous["_context"] if previous else {}
-        self.response = new_response(body, stored=body.store is not False and store.settings.store_content)
+        response_id = state.siblings.own(lambda: new_id("resp_"))
+        self.response = new_response(
+            body, response_id, stored=body.store is not False and store.settings.store_content
+        )
         self.output = Output(self.response, body.include)
         self.accepted: asyncio.Future[Failure | None] = asyncio.get_running_loop().create_future()
         """With a failure, nothing ran and there is no response."""
@@ -161,8 +164,7 @@ class ResponseJob(Job):
             return tool.container
         self._containers.options_for(tool.container)
         wanted = tool.container.model_dump(include={"memory_limit", "network_policy"}, exclude_none=True)
-        named = (item.container_id for item, _ in reversed(items) if item.container_id)
-        if earlier := next(named, self._before.get("container_id")):
+        if earlier := earlier_container(items, self._before):
             with contextlib.suppress(NotFoundError):
                 record = self._shelves.for_new(self._store).resources.get(CONTAINER, earlier)
                 if all(record.get(name) == value for name, value in wanted.items()):

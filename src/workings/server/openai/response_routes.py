@@ -9,10 +9,12 @@ from fastapi.responses import StreamingResponse
 
 from workings.server.failures import Failure
 from workings.server.openai import references
+from workings.server.openai.bodies import NewResponse
 from workings.server.openai.output import Output, shown
 from workings.server.openai.responding import ResponseJob
 from workings.server.openai.submitting import Submissions
-from workings.server.openai.wire import Data, Paging, page_of_all
+from workings.server.openai.wire import Data, Paging, page_of_all, parsed
+from workings.server.relay import Relayed
 from workings.server.state import CallersStore, Shared
 from workings.store import Store
 from workings.store.responses import RESPONSE
@@ -39,7 +41,11 @@ async def models(state: Shared, store: CallersStore) -> Data:
 
 @router.post("/responses")
 async def create(state: Shared, store: CallersStore, request: Request) -> Response:
-    body, found = state.part(Submissions).submit(store, await request.body(), request.headers)
+    body, submissions = parsed(NewResponse, raw := await request.body()), state.part(Submissions)
+    home = submissions.home_of(store, body, request.headers.get("idempotency-key") or raw)
+    if home != state.siblings.number:
+        return Relayed(state.siblings, home, raw)
+    found = submissions.submit(store, body, raw, request.headers)
     if isinstance(found, ResponseJob):
         if refusal := await asyncio.shield(found.accepted):
             raise refusal

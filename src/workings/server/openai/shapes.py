@@ -5,14 +5,13 @@ import time
 from workings.agent.records import Run
 from workings.server.openai.bodies import NewResponse
 from workings.server.openai.inputs import as_listed
-from workings.server.openai.wire import Data, new_id
+from workings.server.openai.wire import Data
 
 _ECHOED = {"instructions", "previous_response_id", "max_output_tokens", "max_tool_calls"}
 _STATUSES = {"answered": "completed", "needs_input": "completed", "out_of_budget": "incomplete"}
 
 
-def new_response(body: NewResponse, *, stored: bool) -> Data:
-    response_id = new_id("resp_")
+def new_response(body: NewResponse, response_id: str, *, stored: bool) -> Data:
     return {
         **body.model_dump(include=_ECHOED),
         **body.model_dump(mode="json", include={"tools", "tool_choice"}, exclude_none=True),

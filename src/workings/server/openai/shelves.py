@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-import threading
+import functools
 
 from workings.errors import NotFoundError
 from workings.scratch import scratch_folder
@@ -13,22 +13,17 @@ from workings.store import Store, open_store
 class Shelves:
     def __init__(self, state: State) -> None:
         self._folder = contextlib.ExitStack()
-        self._settings = state.config.settings
-        self._temporary: dict[str, Store] = {}
-        self._opening = threading.Lock()
+        self._siblings = state.siblings
+        settings = state.config.settings
+        if not settings.store_content:
+            home = self._folder.enter_context(scratch_folder("containers"))
+            settings = dataclasses.replace(
+                settings, home=home, database_url="", blob_url="", retention_days=None
+            )
+        self._temporary = functools.cache(functools.partial(open_store, settings))
 
     def for_new(self, store: Store) -> Store:
-        if store.settings.store_content:
-            return store
-        with self._opening:
-            if not self._temporary:
-                home = self._folder.enter_context(scratch_folder("containers"))
-                self._settings = dataclasses.replace(
-                    self._settings, home=home, database_url="", blob_url="", retention_days=None
-                )
-            if store.owner not in self._temporary:
-                self._temporary[store.owner] = open_store(self._settings, store.owner)
-            return self._temporary[store.owner]
+        return store if store.settings.store_content else self._temporary(store.owner)
 
     def all(self, store: Store) -> list[Store]:
         """What was stored before the setting was turned off is still there."""
@@ -42,4 +37,7 @@ class Shelves:
         raise NotFoundError(f"There is no {kind} {resource_id!r:.80}.")
 
     async def close(self) -> None:
-        self._folder.close()
+        if (
+            len(self._siblings.all) == 1
+        ):  # or others may still be at work, and it goes when the first one exits
+            self._folder.close()

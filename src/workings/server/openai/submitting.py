@@ -9,9 +9,10 @@ from workings.errors import NotFoundError
 from workings.server.failures import Failure
 from workings.server.openai.bodies import NewResponse
 from workings.server.openai.output import Output
+from workings.server.openai.references import earlier_container, resolved
 from workings.server.openai.responding import ResponseJob
 from workings.server.openai.shapes import failed
-from workings.server.openai.wire import Data, parsed
+from workings.server.openai.wire import Data
 from workings.server.state import State
 from workings.store import Store
 from workings.store.responses import KEY, RESPONSE
@@ -53,11 +54,26 @@ class Submissions:
         output.end()
         return output
 
+    def home_of(self, store: Store, body: NewResponse, name: str | bytes) -> int:
+        """The process that has its container or, if it needs a new one, that a copy of the request would go to."""
+        home_of, before = self._state.home_of_response, {}
+        if len(self._state.siblings.front) == 1:
+            return home_of(name)
+        if previous_id := body.previous_response_id:
+            before = (store.resources.find(RESPONSE, previous_id) or {}).get("_context", {})
+            if not before:
+                return home_of(previous_id)  # only there is it known whether that is still running
+        if not (tool := body.code_tool):
+            return home_of(name)
+        if isinstance(tool.container, str):
+            return home_of(tool.container)
+        return home_of(earlier_container(resolved(store, body.items), before) or name)
+
     def submit(
-        self, store: Store, raw: bytes, headers: Mapping[str, str]
-    ) -> tuple[NewResponse, ResponseJob | Output]:
+        self, store: Store, body: NewResponse, raw: bytes, headers: Mapping[str, str]
+    ) -> ResponseJob | Output:
         """It never awaits, so two copies of one request cannot both start."""
-        body, digest = parsed(NewResponse, raw), hashlib.sha256(raw).hexdigest()
+        digest = hashlib.sha256(raw).hexdigest()
         key = headers.get("idempotency-key")
         name = f"key:{hashlib.sha256(key.encode()).hexdigest()}" if key else f"body:{digest}"
         is_retry = headers.get("x-stainless-retry-count", "0") != "0"
@@ -67,12 +83,12 @@ class Submissions:
         ]:
             job, earlier_digest = next((entry for entry in known if not entry[0].task.done()), known[-1])
             _check_same(digest, earlier_digest)
-            return body, job
+            return job
         if key and (earlier := store.resources.find(KEY, name)):
             with contextlib.suppress(NotFoundError):  # it has been deleted
                 output = self.replay(store, earlier["response_id"], body.include)
                 _check_same(digest, earlier["digest"])
-                return body, output
+                return output
         job = ResponseJob(self._state, store, body, self._previous(store, body))
         self._state.jobs.start(job, job.response["id"])
         job.names = [(store.owner, name), (store.owner, f"id:{job.response['id']}")]
@@ -83,7 +99,7 @@ class Submissions:
         job.task.add_done_callback(lambda _: loop.call_later(_REMEMBERED_SECONDS, self.forget, job))
         if key:
             job.response["_key"] = {"name": name, "digest": digest}
-        return body, job
+        return job
 
     def _previous(self, store: Store, body: NewResponse) -> Data | None:
         for name in ("conversation", "prompt", "moderation"):
