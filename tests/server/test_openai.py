@@ -8,9 +8,10 @@ from pathlib import Path
 import openai
 import pytest
 from support.responding import LOGS, ask, cited_content, client_of, logs, obedient
-from support.serving import serving
+from support.serving import eventually, serving
 
 from workings.models import ScriptedModel
+from workings.store.responses import VARIABLES
 
 WEATHER = {"type": "function", "name": "weather", "parameters": {"type": "object"}}
 CSV = ("sales.csv", b"region,units\nNorth,40\nSouth,2\n")
@@ -249,3 +250,20 @@ def test_files_can_be_deleted_while_they_are_listed(client):
     for number in range(22):
         client.files.create(file=(f"{number}.txt", b"x"), purpose="user_data")
     assert len([client.files.delete(file.id) for file in client.files.list()]) == 22
+
+
+def test_variables_outlast_an_eviction_and_a_restart_but_not_a_deletion():
+    with serving(model=ScriptedModel(obedient), sandboxes=1) as server, client_of(server) as client:
+        first = ask(client, "run x = 'canary-' + 'value'")
+        ask(client, "run 1")
+        second = ask(client, "run print(y := x[:6])", previous_response_id=first.id)
+        assert logs(second) == "canary"
+    with serving(model=ScriptedModel(obedient), sandboxes=1) as server, client_of(server) as client:
+        third = ask(client, "run print(len(y))", previous_response_id=second.id)
+        assert logs(third) == "6"
+        ask(client, "run 2")
+        eventually(
+            lambda: server.state.store_of("local").resources.has(VARIABLES, third.output[0].container_id)
+        )
+        client.responses.delete(first.id)
+        assert "NameError" in logs(ask(client, "run print(x)", previous_response_id=third.id))

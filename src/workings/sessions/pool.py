@@ -24,6 +24,7 @@ class Session:
         self.owner, self.name, self.box = owner, name, box
         self.resting_since: float | None = None
         self.place: int | None = None
+        self.before_closing: Callable[[], Awaitable[None]] | None = None
         self._pool = pool
         self._tasks: set[asyncio.Task[Any]] = set()
         self._timer: asyncio.TimerHandle | None = None
@@ -79,6 +80,8 @@ class Session:
     async def _close(self) -> None:
         try:
             await self.stop_work()
+            if self.before_closing:
+                await self.before_closing()
         finally:
             await self.box.close()
 
@@ -125,7 +128,7 @@ class Pool:
         place = self._take_place(store.owner)
         async with contextlib.AsyncExitStack() as on_failure:
             on_failure.callback(self.ledger.give_back, place)
-            box = AsyncSandbox(**self._options | options | SandboxOptions(_store=store, _id=self.new_id()))
+            box = AsyncSandbox(**self._options | SandboxOptions(_store=store, _id=self.new_id()) | options)
             on_failure.push_async_callback(box.close)
             if fill:
                 await fill(box)

@@ -14,6 +14,7 @@ from workings.store.schema import resources
 
 RESPONSE, KEY, CONTAINER, CURRENT = "response", "idempotency key", "container", "container file"
 EARLIER = "earlier container file"  # not listed, but a citation still gives what it cited
+VARIABLES = "variables of a container"  # with its id, while it has no sandbox
 AUTOMATIC = "automatic container"  # a mark, with the container's id
 _USE = "use of an automatic container"  # by a trace; the parent is the container
 _REPEAT = "repeat of a turn"  # by a trace; the parent is the turn's own trace
@@ -39,6 +40,7 @@ class Responses:
         with self._database.write(self._owner) as connection:
             theirs = self._delete(connection, _ROW.trace_id.in_(trace_ids))
             for container in {row.parent for row in theirs if row.kind == _USE}:
+                self._delete(connection, _ROW.kind == VARIABLES, _ROW.id == container)
                 uses = select(_ROW.id).filter_by(owner=self._owner, kind=_USE, parent=container)
                 if connection.scalar(uses.limit(1)) is None:
                     self.delete_container(container)
@@ -67,7 +69,7 @@ class Responses:
         """With its files. `Blobs.collect` then frees their content."""
         name = plain(container_id)
         with self._database.using_reserve(), self._database.write(self._owner) as connection:
-            self._delete(connection, _ROW.kind.in_((CONTAINER, AUTOMATIC)), _ROW.id == name)
+            self._delete(connection, _ROW.kind.in_((CONTAINER, AUTOMATIC, VARIABLES)), _ROW.id == name)
             self._delete(connection, _ROW.kind.in_((CURRENT, EARLIER, _USE)), _ROW.parent == name)
 
     def _delete(self, connection: Connection, *which: ColumnElement[bool]) -> list[Any]:

@@ -3,11 +3,16 @@
 import asyncio
 import contextlib
 import dataclasses
+import functools
 import time
 from collections.abc import AsyncIterator, Sequence
 from typing import IO, Any
 
-from workings.sandbox import AsyncSandbox, Limits
+from workings.errors import NotFoundError, WorkingsError
+from workings.records import Artifact
+from workings.records.artifact import VARIABLES_FILE
+from workings.sandbox import AsyncSandbox, Limits, saved
+from workings.sandbox.mirror import Mirror
 from workings.sandbox.network.policy import Policy
 from workings.sandbox.sync import SandboxOptions
 from workings.server.failures import Failure
@@ -19,7 +24,8 @@ from workings.server.openai.wire import Data, new_id
 from workings.server.state import State
 from workings.sessions import Session
 from workings.store import Store
-from workings.store.responses import AUTOMATIC, CONTAINER, CURRENT
+from workings.store.responses import AUTOMATIC, CONTAINER, CURRENT, VARIABLES
+from workings.store.workspaces import SavedFile
 
 _SECONDS_BETWEEN_LOOKS = 10
 
@@ -73,6 +79,22 @@ class Container:
                     raise Failure(409, f"The file could not be deleted: {cell.output:.200}")
             await asyncio.to_thread(self.shelf.resources.delete, kind, file_id)
             await asyncio.to_thread(self.shelf.deletion.erase_soon)
+
+    async def store_variables(self, box: AsyncSandbox) -> None:
+        """For its next sandbox. That of a server that is killed starts without them."""
+        if self.shelf is not self.store or not box.engine.life.has_variables:
+            return
+        with contextlib.suppress(WorkingsError):  # the next response is told that they are gone
+            if kept := await box.engine.between_cells(lambda life: life.save_variables()):
+                await asyncio.to_thread(self._keep_variables, box.id, kept.file)
+
+    def _keep_variables(self, sandbox_id: str, file: Artifact) -> None:
+        resources = self.store.resources
+        record = {"sandbox_id": sandbox_id, "sha256": file.sha256, "traces": sorted(self.traces)}
+        self.store.blobs.keep(resources.holder(VARIABLES, self.id), file.sha256, file.open)
+        resources.put(VARIABLES, self.id, record, blobs=[file.sha256])
+        if self.store.traces.missing(self.traces) or not resources.has(CONTAINER, self.id):
+            resources.delete(VARIABLES, self.id)
 
     async def store_files(self, trace_id: str) -> dict[str, Data]:
         async with self.changing:
@@ -138,6 +160,8 @@ class Containers:
         try:
             async with container.changing:
                 if start and container.box is None:
+                    if container.session:  # it may be storing its variables
+                        await container.session.end()
                     container.session = await self._restored(
                         container, ContainerOptions.model_validate(record)
                     )
@@ -173,7 +197,10 @@ class Containers:
         elif container.is_fleeting:
             await self.delete(container.store, container.id)
         else:
-            await self._give_up_sandbox(container)
+            if container.session:
+                await container.session.end()
+            if container.box is None:  # unless it has been used again meanwhile
+                await self._give_up_sandbox(container)
 
     async def _drop_deleted(self, container: Container) -> None:
         if (
@@ -199,22 +226,37 @@ class Containers:
         await asyncio.to_thread(shelf.deletion.erase_soon)
 
     async def _give_up_sandbox(self, container: Container) -> None:
+        """With any variables that it still has."""
         if not container.users:
             if not container.is_fleeting:
-                del self._live[container.store.owner, container.id]
+                self._live.pop((container.store.owner, container.id), None)
                 if container.timer:
                     container.timer.cancel()
             if container.session:
+                container.session.before_closing = None
                 await container.session.end()
 
     async def _restored(self, container: Container, wanted: ContainerOptions) -> Session:
-        session = await self._state.pool.open(Session, container.store, self.options_for(wanted))
-        try:
-            for name, record in (await asyncio.to_thread(container.folder.by_name)).items():
-                container.traces.update(filter(None, [record.get("_trace")]))
-                with container.shelf.blobs.open(record["_sha256"]) as content:
-                    await session.box.upload(content, name)
-        except BaseException:
-            await session.end()
-            raise
+        shelf, options = container.shelf, self.options_for(wanted)
+        if kept := shelf.resources.find(VARIABLES, container.id):
+            options["_id"] = kept["sandbox_id"]
+            container.traces.update(kept["traces"])
+
+        async def fill(box: AsyncSandbox) -> None:
+            life = box.engine.life
+            life.dormant = await asyncio.to_thread(_files_into, life.mirror, container, kept)
+
+        session = await self._state.pool.open(Session, container.store, options, fill=fill)
+        session.before_closing = functools.partial(container.store_variables, session.box)
+        if kept:  # they are about to be out of date
+            with contextlib.suppress(NotFoundError):
+                await asyncio.to_thread(shelf.resources.delete, VARIABLES, container.id)
         return session
+
+
+def _files_into(mirror: Mirror, container: Container, variables: Data | None) -> Artifact | None:
+    records = container.folder.by_name()
+    container.traces.update(filter(None, (record.get("_trace") for record in records.values())))
+    files = [SavedFile(name, record["_sha256"], record["bytes"], False) for name, record in records.items()]
+    files += [SavedFile(VARIABLES_FILE, variables["sha256"], 0, False)] if variables else []
+    return saved.fill(container.shelf, files, mirror, "The container")
