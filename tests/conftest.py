@@ -19,6 +19,8 @@ PROVIDER_PREFIXES = (
     "GEMINI_",
     "GOOGLE_",
     "AZURE_",
+    "LANGCHAIN_",
+    "LANGSMITH_",
     "OLLAMA_",
     "OTEL_",
     "WORKINGS_",
