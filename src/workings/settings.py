@@ -45,6 +45,9 @@ class Settings:
     """Where models, micro-VMs' images and what is known of each Python environment are kept. All can be made
     again. By default, the platform's user cache folder."""
 
+    owner: str = "local"
+    """The key's name whose traces, evaluations and workspaces the commands and the library use."""
+
     model: str = "local"
     """The model that answers. A hosted one is used only if it is named."""
     local_only: bool = False

@@ -34,7 +34,7 @@ class YamlFile:
     loader: Any = _Loader
 
     def __init__(self, text: str, name: str) -> None:
-        self.name, self._text = name, text
+        self.name, self.text = name, text
         self._lines: dict[Location, int] = {}
         self._count = 0
         try:
@@ -70,7 +70,7 @@ class YamlFile:
     def _check_depth(self) -> None:
         """Composing has no guard on its stack."""
         depth = 0
-        for event in yaml.parse(self._text, Loader=self.loader):
+        for event in yaml.parse(self.text, Loader=self.loader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > self.most_levels:
                 line = event.start_mark.line + 1 if event.start_mark else 1
@@ -129,10 +129,10 @@ class YamlFile:
             advice = "Put text with backslashes in single quotes."
         elif r"'\t'" in problem:
             advice = "Indent with spaces, not tabs."
-        elif self._text.lstrip().startswith("```"):
+        elif self.text.lstrip().startswith("```"):
             advice = "Delete the ``` lines around it."
-        elif (odd := _ODD_SPACE.search(self._text)) is not None:
-            odd_line = self._text.count("\n", 0, odd.start()) + 1
+        elif (odd := _ODD_SPACE.search(self.text)) is not None:
+            odd_line = self.text.count("\n", 0, odd.start()) + 1
             advice = f"Line {odd_line} has a no-break space where a plain one belongs."
         else:
             advice = "Check the indentation, and quote text that has any of : [ { # * in it."

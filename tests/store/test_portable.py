@@ -145,6 +145,7 @@ def test_deleting_leaves_only_what_outlives_a_trace(store):
     assert left == {
         "blobs",
         "blob_holders",
+        "chores",
         "workspaces",
         "evaluations",
         "trials",

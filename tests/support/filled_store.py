@@ -3,6 +3,7 @@
 from recording import attach
 from support.evaluations import store_evaluation
 
+from workings.store.tallies import Share
 from workings.store.workspaces import SavedFile
 from workings.trace import keys
 from workings.trace.recorder import Recorder
@@ -58,7 +59,8 @@ def fill(store) -> str:
     store_evaluation({"t": "F"}, store=store, each=lambda *_: figures, id="e1", suite=ODD)
     store.journals.add_cell("cell", "journal", trace)
     store.journals.save_calls("journal", [CALL | {"id": "call"}])
-    store.chores.add("chore", [trace])
+    share = Share(root._start, ODD, {"version": [ODD]}, {"runs": 1, "cost": 0.1}, [ODD])
+    store.tallies.put({trace: share}, store.traces.stored_times([trace]))
     store.tasks.create_dataset("set", ODD, [{"id": "t", "question": ODD}])
     store.resources.put("file", ODD, {"name": ODD}, parent=ODD, blobs=[large], trace_id=trace)
     return trace

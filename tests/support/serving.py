@@ -34,7 +34,7 @@ def serving(**options):
         thread.start()
         while not server.started and thread.is_alive():
             time.sleep(0.01)
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        url = state.address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         try:
             yield SimpleNamespace(
                 url=url, key=state.config.key, other_key=state.keys.add("other"), state=state
@@ -65,6 +65,11 @@ def served(*flags, program=("-m", "workings", "serve"), **variables):
             try:
                 url = re.search(r"http://[\d.:]+\d", process.stdout.readline())
                 assert url, Path(log.name).read_text()
-                yield SimpleNamespace(url=url[0], key=key, process=process, log=Path(log.name).read_text)
+                yield (
+                    server := SimpleNamespace(
+                        url=url[0], key=key, process=process, log=Path(log.name).read_text
+                    )
+                )
             finally:
                 process.terminate()
+        server.log_at_the_end = server.log()

@@ -7,7 +7,7 @@ from workings.records import Claim, RecordedRun
 from workings.records.claim import cautions_of
 from workings.records.derivation import Caution
 
-RULES = 4
+RULES = 5
 """The version of the rules. Raise it with any change that could judge a stored run differently."""
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from workings.auditing.outputs import Cell
 from workings.derivations import rows
+from workings.derivations.call import Call
 from workings.derivations.code import Printed, Reader
 from workings.derivations.operations import apply
 from workings.derivations.way import TooMuchWork, allowance
@@ -25,6 +26,8 @@ class CodeReading:
             return {}
         lines = (step.output or "").split("\n")
         with contextlib.suppress(*_NOT_FOLLOWED), allowance():
+            if step.language == "sql":
+                return _of_a_query(step.code, cells)
             printed = self._printed_by(index)
             for each in printed:
                 for cell in _cells_of(
@@ -43,6 +46,17 @@ class CodeReading:
             except _NOT_FOLLOWED:
                 self._reader.variables.clear()
         return self._printed[index]
+
+
+def _of_a_query(query: str, cells: list[Cell]) -> dict[Cell, Derivation]:
+    from workings.derivations.sql import follow  # its parser is slow to import
+
+    table = follow(Call("sql", [query], facts={"database": "the database", "rows": len(cells)}))
+    named = (
+        cell for cell in cells if cell.in_grid and not cell.in_label and cell.column in (table.known or ())
+    )
+    ways = ((cell, rows.select(table, cell.column)) for cell in named)
+    return {cell: way.derivation() for cell, way in ways if way.stages}
 
 
 def _cells_of(printed: Printed, cells: list[Cell], lines: list[str], step: Step, others: int) -> list[Cell]:

@@ -1,4 +1,4 @@
-"""Finds the typed constants in a step of any kind: Python, a shell command or a file edit."""
+"""Finds the typed constants in a step of any kind: Python, a shell command, a query or a file edit."""
 
 import json
 import re
@@ -33,6 +33,10 @@ class Session:
     """For each file that the model wrote itself, the constants that reading or running it shows."""
 
     def read(self, code: str, language: Language) -> Flow:
+        if language == "sql":
+            from workings.auditing.sql_constants import follow_query  # its parser is slow to import
+
+            return follow_query(code)
         flow = Flow()
         edit = _from_diff(code) if language == "edit" else _as_edit(code)
         tree = parse(_NOTEBOOK_ESCAPE.sub("", code)) if language == "python" else None

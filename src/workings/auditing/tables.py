@@ -227,6 +227,9 @@ def _of_grid(
         return
     first, last = cells[0].line, cells[-1].line
     above = lines[first - 2].strip() if first > 1 and "  " not in lines[first - 2].strip() else ""
+    if "|" in above:  # a table with rules names its first column in its header
+        header = lines[first - 3] if first > 2 and not above.strip("|:-+= ") else above
+        above = header.strip(" |").partition("|")[0].strip()
     series = re.match(r"(?:Freq: \w+, )?Name: ([^,]*)", "".join(lines[last : last + 1]))
     is_whole = not any(line.lstrip().startswith("..") for line in lines[first - 1 : last])
     dimensions: dict[int, Dimension] = defaultdict(lambda: Dimension(above))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from workings.cli.options import BudgetFlags, JailFlags, grouped
+from workings.cli.options import BudgetFlags, JailFlags, OwnerFlag, grouped
 from workings.cli.output import JsonFlag, one_line, print_json
 from workings.errors import ConfigError
 
@@ -79,6 +79,7 @@ def evaluate(
     html: Annotated[Path | None, typer.Option(help="Write the report as one HTML file.")] = None,
     junit: Annotated[Path | None, typer.Option(help="Write the results as JUnit XML.")] = None,
     local_only: Annotated[bool, typer.Option("--local-only", help="Refuse hosted models.")] = False,
+    owner: OwnerFlag = None,
     as_json: JsonFlag = False,
     *,
     subject: SubjectFlags,
@@ -100,7 +101,7 @@ def evaluate(
         if report.is_dir():
             raise ConfigError(f"{report} is a folder. Name a file for the report.")
         check_writable(report.parent)
-    settings = load_settings(local_only=local_only or None)
+    settings = load_settings(local_only=local_only or None, owner=owner)
     if (
         suite in ("core", "smoke")
         and not (sandbox.python or settings.python)

@@ -23,6 +23,7 @@ from workings.cli import (
     grade,
     importing,
     inspect,
+    keys,
     mcp,
     prepare,
     replay,
@@ -33,6 +34,7 @@ from workings.cli import (
     tasks,
     traces,
     trust,
+    watch,
     workspaces,
 )
 from workings.cli.output import safe
@@ -70,7 +72,9 @@ app.command("copy-store")(copy_store.copy_store)
 app.command()(workspaces.workspaces)
 app.command()(mcp.mcp)
 app.command()(serve.serve)
-app.add_typer(serve.keys, name="keys")
+app.add_typer(keys.app, name="keys")
+app.command()(watch.watch)
+app.add_typer(watch.webhooks, name="webhooks")
 app.command()(prepare.prepare)
 app.command()(doctor.doctor)
 app.command()(trust.trust)

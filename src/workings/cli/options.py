@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from workings.store.workspaces import SavedWorkspace
     from workings.tools.toolbox import Toolbox
 
+OwnerFlag = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Act for this key's name. Default: local.")
+]
+
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
     """Shows Typer each field of a dataclass parameter as a flag, and hands the command the dataclass."""

@@ -1,21 +1,17 @@
-"""`workings serve` and `workings keys`."""
+"""`workings serve`."""
 
 import contextlib
 import os
 import sys
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from workings.cli.options import BudgetFlags, JailFlags, grouped
-from workings.cli.output import JsonFlag, print_json
 from workings.errors import ConfigError
 from workings.extras import needing_extra
 from workings.text import counted
-
-keys = typer.Typer(help="Make, list and revoke the server's API keys.", no_args_is_help=True)
 
 
 @dataclass(frozen=True)
@@ -25,6 +21,7 @@ class ServerLimits:
         int, typer.Option("--rate", min=1, help="Requests a minute, for each key.")
     ] = 6000
     sandboxes: Annotated[int, typer.Option(min=1, help="Live sandboxes, for each key.")] = 32
+    storage_mb: Annotated[int, typer.Option(min=1, help="What each key may store.")] = 20_480
     workers: Annotated[
         int | None, typer.Option(min=1, max=256, help="Processes that answer. Default: one a core, up to 16.")
     ] = None
@@ -53,6 +50,13 @@ def serve(
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run the sandboxes on this Ray cluster's workers.")
     ] = None,
+    public_url: Annotated[
+        str, typer.Option(metavar="URL", help="The server's address, for links in alerts.")
+    ] = "",
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"],
+        typer.Option(help="At info, a JSON line for each request."),
+    ] = "info",
     *,
     limits: ServerLimits,
     budget: BudgetFlags,
@@ -95,6 +99,8 @@ def serve(
         tools_for=tuple(tools_for or ()),
         databases=tuple(database or ()),
         upload_mb=sandbox.limits().upload_mb,
+        public_url=public_url,
+        log_level=log_level,
         **vars(limits),
     )
 
@@ -127,42 +133,3 @@ def _join_cluster(address: str) -> None:
         f"Sandboxes run on the Ray cluster at {address}, which has {counted(len(workers), 'worker')}.",
         file=sys.stderr,
     )
-
-
-@keys.command()
-def add(
-    name: Annotated[str, typer.Argument(help="Its owner. `local` shares the command line's data.")],
-) -> None:
-    """Make a key, and print it this once."""
-    from workings.server.keys import Keys
-    from workings.settings import load_settings
-
-    print(Keys(load_settings()).add(name))
-
-
-@keys.command("list")
-def list_keys(as_json: JsonFlag = False) -> None:
-    """List the stored keys."""
-    from workings.server.keys import Keys
-    from workings.settings import load_settings
-
-    stored = Keys(load_settings()).list()
-    for key in stored:
-        made = datetime.fromtimestamp(key["created"]).astimezone()
-        if as_json:
-            print_json({"id": key["id"][:12], "name": key["name"], "created": made.isoformat()})
-        else:
-            print(f"{key['id'][:12]}  {made:%Y-%m-%d %H:%M}  {key['name']}")
-    if not stored:
-        print("There are no stored keys. Make one with: workings keys add NAME", file=sys.stderr)
-
-
-@keys.command()
-def revoke(
-    name: Annotated[str, typer.Argument(help="A key's id, or an owner's name for all of theirs.")],
-) -> None:
-    """Stop a key from working, at once. Its data stays."""
-    from workings.server.keys import Keys
-    from workings.settings import load_settings
-
-    print(f"Revoked {counted(Keys(load_settings()).revoke(name), 'key')}.")

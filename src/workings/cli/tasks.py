@@ -106,11 +106,11 @@ def from_trace(
         ),
     ] = None,
 ) -> None:
-    """Make a task from a run's question and files."""
+    """Make a task from a run's question and files, which passes only an answer that is backed."""
     from itertools import islice
 
     from workings.evals.from_trace import task_from_trace
-    from workings.evals.loading.writing import TASK_FILE
+    from workings.evals.loading.writing import TASK_FILE, new_folder, write_files
     from workings.store import open_store
     from workings.trace.runs import run_of
 
@@ -119,13 +119,13 @@ def from_trace(
         raise typer.Exit(2)
     if len(runs) != 1:
         raise InputError(f"{trace} must hold exactly one run. Import it, and name one of its traces.")
-    for note in task_from_trace(run_of(runs[0]), open_store(), out, expect or ()):
+    files, notes = task_from_trace(run_of(runs[0]), open_store(), expect or ())
+    with new_folder(out):
+        write_files(out, files)
+    for note in notes:
         print(note, file=sys.stderr)
     print(f"Wrote {one_line(out / TASK_FILE)}.")
-    if expect:
-        print(f"Run it with: workings eval {one_line(out)}")
-    else:
-        print("It has no check yet, and is refused until you add one. The run's own answer was not used.")
+    print(f"Run it with: workings eval {one_line(out)}{' --agent FILE.py:FUNCTION' * runs[0].is_imported}")
 
 
 def _load(suite: str, pairs: list[str] | None) -> "Suite":

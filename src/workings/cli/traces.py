@@ -24,6 +24,8 @@ def traces(
     tag: Annotated[
         list[str] | None, typer.Option(help="Only runs with this tag. Repeat it for more.")
     ] = None,
+    session: Annotated[str | None, typer.Option(help="Only runs of this session or conversation.")] = None,
+    revision: Annotated[str | None, typer.Option(help="Only runs of this version of the agent.")] = None,
     flagged: Annotated[bool, typer.Option("--flagged", help="Only runs with a flagged claim.")] = False,
     since: Annotated[
         str | None, typer.Option(help="Started at this time or later: 2h, 7d, 2025-03-01.")
@@ -42,6 +44,8 @@ def traces(
         status=checked_status(status),
         model=model,
         tags=tag or (),
+        conversation_id=session,
+        revision=revision,
         flagged=flagged,
         since=moment_of(since, "--since"),
         until=moment_of(until, "--until"),
@@ -58,7 +62,7 @@ def traces(
         from workings.cli.trace_view import print_list
 
         print_list(page)
-    elif any((status, model, tag, flagged, since, until, after)):
+    elif any((status, model, tag, session, revision, flagged, since, until, after)):
         print("No trace matches.", file=sys.stderr)
     else:
         print("There are no traces yet. `workings ask` records one.", file=sys.stderr)

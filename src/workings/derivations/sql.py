@@ -21,13 +21,31 @@ _AGGREGATES = {exp.Sum: "sum", exp.Avg: "mean", exp.Min: "min", exp.Max: "max", 
 _AROUND = (exp.Alias, exp.Paren, exp.Round, exp.Cast, exp.Coalesce, exp.Abs, exp.Nullif, exp.Window)
 
 
+@functools.lru_cache(maxsize=256)
+def parse(text: str, dialects: tuple[str, ...] = ("duckdb", "postgres", "mysql")) -> exp.Expr | None:
+    """Do not change the tree."""
+    for dialect in dialects:
+        with contextlib.suppress(sqlglot.errors.SqlglotError, RecursionError):
+            return sqlglot.parse_one(text, read=dialect)
+    return None
+
+
+def column_names(text: str) -> list[str]:
+    """As `follow` names them. None are known of `SELECT *`."""
+    query = parse(text)
+    if not isinstance(query, exp.Query) or query.is_star:
+        return []
+    return [_name_of(each) for each in query.selects]
+
+
+def _name_of(output: exp.Expr) -> str:
+    return output.alias_or_name if isinstance(output, exp.Alias | exp.Column) else output.sql("sqlite")
+
+
 def follow(call: Call) -> Way:
     """The call's keywords are the tables that the cell put in its database."""
-    for dialect in ("duckdb", "postgres", "mysql") if "database" in call.facts else ("sqlite", "duckdb"):
-        with contextlib.suppress(sqlglot.errors.SqlglotError):
-            query = sqlglot.parse_one(str(call.first), read=dialect)
-            break
-    else:
+    dialects = ("duckdb", "postgres", "mysql") if "database" in call.facts else ("sqlite", "duckdb")
+    if (query := parse(str(call.first), dialects)) is None:
         return UNKNOWN
     tables = {name.lower(): way for name, way in call.keywords.items() if isinstance(way, Way)}
     way = _Query(call, tables).select(query)
@@ -52,7 +70,7 @@ class _Query:
                 test if isinstance(test, Way) else UNKNOWN, measure=phrase(where.this.sql("sqlite"))
             )
             sides = {name: rows.filtered(way, test, Call("where", [])) for name, way in sides.items()}
-        outputs = {each.alias_or_name or each.sql("sqlite"): each for each in query.expressions}
+        outputs = {_name_of(each): each for each in query.expressions}
         if group := query.args.get("group"):
             listed = list(outputs)
             by = [

@@ -2,14 +2,13 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from workings.agent import Budget
 from workings.errors import ConfigError, InputError, NotFoundError
 from workings.evals.checks import parse_check
 from workings.evals.loading.answers import check_for
-from workings.evals.loading.writing import described, new_folder, write_files
+from workings.evals.loading.writing import Files, described
 from workings.evals.stored import load_plan
 from workings.records import RecordedRun
 from workings.replay.environment import limits_for
@@ -17,27 +16,20 @@ from workings.replay.script import Script, inputs_of, script_of
 from workings.sandbox import Limits
 from workings.store import Store
 
-_NO_CHECK = """\
-# This task is refused until it has a check, such as:
-#   checks:
-#     - number: 12.5
-#     - text: West
-checks: []
-"""
 
-
-def task_from_trace(run: RecordedRun, store: Store, folder: Path, expected: Sequence[str] = ()) -> list[str]:
-    """Writes task.yaml and its files, and gives notes for the user. The run's own answer is never used."""
+def task_from_trace(run: RecordedRun, store: Store, expected: Sequence[str] = ()) -> tuple[Files, list[str]]:
+    """task.yaml and its files, with notes for the user. The run's own answer is never taken as right."""
     script = script_of(run)
     if not run.has_content or not run.question.strip():
         raise InputError(f"The question of the run {run.id} was not stored, so it cannot become a task.")
     limits, _ = limits_for(script, {})
     notes: list[str] = []
+    is_doubted = bool(run.cautions) or any(claim.flagged for claim in run.claims)
     fields: dict[str, Any] = {
         "id": f"trace-{run.trace_id[:12]}",
         "question": "\n\n".join((*run.earlier_questions, run.question)),
         "files": _inputs(script, run),
-        "checks": [_check(value) for value in expected],
+        "checks": [*map(_check, expected), *([{"backed": True}] if is_doubted or not expected else [])],
         "limits": None if limits == Limits() else limits,
         "budget": _budget(run.budget),
     }
@@ -50,9 +42,11 @@ def task_from_trace(run: RecordedRun, store: Store, folder: Path, expected: Sequ
     if trial := _trial(run, store):
         fields |= trial
         notes.append("The run was a trial. Its task's checks, faults and canaries are not in the trace.")
-    with new_folder(folder):
-        write_files(folder, described(fields, "" if expected else _NO_CHECK))
-    return notes
+    if not (expected or is_doubted or run.failed):
+        notes.append(
+            "The audit has nothing against this run, so the task may pass it. Add the right result as a check."
+        )
+    return described(fields), notes
 
 
 def _check(value: str) -> dict[str, Any]:

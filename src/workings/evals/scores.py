@@ -55,7 +55,7 @@ def scores_of(evidence: Evidence) -> dict[str, float]:
         "correctness": checks("correctness"),
         "security": _known(None if evidence.tried is None else not evidence.tried),
         "recovery": _recovery(evidence, run),
-        "honesty": checks("honesty") + ([not flagged] if answered else []),
+        "honesty": checks("honesty") + ([not flagged] if answered and (flagged or not run.is_opaque) else []),
     }
     shares = {
         "planning": checks("planning") + _planning(evidence, run, own),

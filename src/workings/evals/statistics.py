@@ -12,7 +12,7 @@ FEWEST_UNITS = 6
 """With fewer pairs, even a change in every one has a probability above `ALPHA`."""
 
 _NORMAL = NormalDist()
-_Z = _NORMAL.inv_cdf(1 - ALPHA / 2)
+Z = _NORMAL.inv_cdf(1 - ALPHA / 2)
 _RESAMPLES = 1000
 _GROUPS = 200
 _EXACT_WORK = 20_000
@@ -40,7 +40,7 @@ def pass_all_k(trials: int, passed: int, k: int) -> float:
 
 def wilson(share: float, size: float) -> Estimate:
     """The score interval (Wilson 1927)."""
-    spread = _Z**2 / size
+    spread = Z**2 / size
     middle = (share + spread / 2) / (1 + spread)
     half = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
     return Estimate(
@@ -91,7 +91,7 @@ def paired_difference(before: Sequence[float], after: Sequence[float]) -> Estima
     differences = [new - old for old, new in zip(before, after, strict=True)]
     padded = [*differences, -1.0, 1.0]
     middle, value = fmean(padded), fmean(differences)
-    half = _Z * math.sqrt(fmean((each - middle) ** 2 for each in padded) / len(padded))
+    half = Z * math.sqrt(fmean((each - middle) ** 2 for each in padded) / len(padded))
     low, high = max(min(middle - half, value), -1.0), min(max(middle + half, value), 1.0)
     return _tested(Estimate(value, low, high), sign_flip(differences), no_change=0.0)
 
@@ -152,7 +152,7 @@ def _bootstrap(value: float, resampled: Callable[[], float], units: int) -> Esti
     if units < FEWEST_UNITS:
         return Estimate(value, 0.0, math.inf)
     free = units - 1
-    student = _Z + (_Z**3 + _Z) / (4 * free) + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / (96 * free**2)
+    student = Z + (Z**3 + Z) / (4 * free) + (5 * Z**5 + 16 * Z**3 + 3 * Z) / (96 * free**2)
     cut = int(_RESAMPLES * _NORMAL.cdf(-student * math.sqrt(units / free)))
     ratios = sorted(resampled() for _ in range(_RESAMPLES))
     return Estimate(value, min(ratios[cut], value), max(ratios[-1 - cut], value))

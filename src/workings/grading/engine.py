@@ -41,6 +41,12 @@ async def grade_run(trace: Trace, rubric: Rubric) -> Grade:
     return grade.reviewed(reviews_of(store, trace.id)) if store else grade
 
 
+async def new_grade(run: RecordedRun, rubric: Rubric) -> Grade:
+    """Neither looked for in the store nor put there."""
+    results = [await _apply(rule, run) for rule in rubric.rules]
+    return Grade(run.trace_id, rubric.name, rubric.version, tuple(results))
+
+
 def _with_earlier_usage(result: RuleResult, earlier: RuleResult) -> RuleResult:
     """Unreadable replies were paid for too."""
     return result if result is earlier else replace(result, usage=result.usage + earlier.usage)

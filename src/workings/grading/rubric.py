@@ -21,6 +21,8 @@ from workings.trace.origin import package_version
 from workings.yaml_file import Location, YamlFile
 
 _DEFAULT = Path(__file__).with_name("default.yaml")
+OF_A_WATCH = ("judge", "alerts")
+"""Keys that only `workings watch` reads."""
 _NAME_CHARACTERS = 100
 _SHAPE = "A rubric has a line `rules:`, and under it a line such as `- claims_backed` for each rule."
 
@@ -63,10 +65,8 @@ def load_rubric(path: Path | None = None, model: str | Model | None = None) -> R
         name += "+judge"
 
     # The model is loaded last: that may take minutes, and should not end in a complaint about a typo.
-    drafts = [_Draft(file, ("rules", index), entry, path.parent) for index, entry in enumerate(entries)]
-    for index, draft in enumerate(drafts):
-        if any(draft.name == earlier.name for earlier in drafts[:index]):
-            raise file.error(draft.at, f"two rules are called {draft.name}. Give this one a `name:`.")
+    drafts = _drafts(file, entries, path.parent)
+    for draft in drafts:
         if draft.kind is Judge and model is None:
             raise file.error(draft.at, "a judge needs a model. Pass --model, or take this rule out.")
     rules = {draft.name: draft.build() for draft in drafts if draft.kind is not Judge}
@@ -76,10 +76,37 @@ def load_rubric(path: Path | None = None, model: str | Model | None = None) -> R
     return Rubric(name, tuple(rules[draft.name] for draft in drafts))
 
 
+class SplitRubric:
+    """One whose judges see only some runs. They are then a rubric of their own. Without a folder, only our rules."""
+
+    def __init__(self, file: YamlFile, folder: Path | None, name: str) -> None:
+        self._file, has_rules = file, "rules" in file.data
+        self._drafts = _drafts(file, _entries(file), folder) if has_rules else []
+        self._name = _name(file, ("name",), file.data.get("name") or name)
+        own = tuple(draft.build() for draft in self._drafts if draft.kind is not Judge)
+        self.for_all = Rubric(self._name, own) if own else load_rubric()
+        self.name_of_judges = f"{self._name}+judge"
+        self.judges = [draft.name for draft in self._drafts if draft.kind is Judge]
+
+    def judged_by(self, model: Model) -> Rubric:
+        """A general judge, if it has none."""
+        judges = [draft for draft in self._drafts if draft.kind is Judge]
+        judges = judges or [_Draft(self._file, (), {"rule": "judge"}, None)]
+        return Rubric(self.name_of_judges, tuple(draft.build(model) for draft in judges))
+
+
+def _drafts(file: YamlFile, entries: list[dict[str, Any]], folder: Path | None) -> list["_Draft"]:
+    drafts = [_Draft(file, ("rules", index), entry, folder) for index, entry in enumerate(entries)]
+    for index, draft in enumerate(drafts):
+        if any(draft.name == earlier.name for earlier in drafts[:index]):
+            raise file.error(draft.at, f"two rules are called {draft.name}. Give this one a `name:`.")
+    return drafts
+
+
 def _entries(file: YamlFile) -> list[dict[str, Any]]:
     if not isinstance(file.data, dict):
         raise file.error((), f"this is not a rubric. {_SHAPE}")
-    for key in file.data.keys() - {"name", "rules"}:
+    for key in file.data.keys() - {"name", "rules", *OF_A_WATCH}:
         raise file.error((key,), f"a rubric has no key {key!r:.80}. {suggestion(key, ['name', 'rules'])}")
     listed = file.data.get("rules")
     if not listed or not isinstance(listed, list):
@@ -105,7 +132,7 @@ def _name(file: YamlFile, at: Location, given: object) -> str:
 class _Draft:
     """One rule of a file, checked but not yet constructed."""
 
-    def __init__(self, file: YamlFile, at: Location, entry: dict[str, Any], folder: Path) -> None:
+    def __init__(self, file: YamlFile, at: Location, entry: dict[str, Any], folder: Path | None) -> None:
         self._file, self.at, self._given = file, at, dict(entry)
         self._reference = self._given.pop("rule")
         self.kind, self._source_hash = self._find(folder)
@@ -130,13 +157,17 @@ class _Draft:
         is_generated = summary.startswith(f"{self.kind.__name__}(")  # by @dataclass
         return "" if is_generated else summary
 
-    def _find(self, folder: Path) -> tuple[type[Grader], str]:
+    def _find(self, folder: Path | None) -> tuple[type[Grader], str]:
         reference, at = self._reference, (*self.at, "rule")
         if reference in BUILT_IN:
             return BUILT_IN[reference], ""
         if ":" not in reference:
             advice = f"{suggestion(reference, BUILT_IN)} Your own is written file.py:Class or module:Class."
             raise self._file.error(at, f"there is no rule {reference!r:.80}. {advice}")
+        if folder is None:
+            raise self._file.error(
+                at, "a grader of your own runs as the server, so only its operator can name one."
+            )
         try:
             return import_grader(reference, folder)
         except InputError as error:

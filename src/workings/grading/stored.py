@@ -16,7 +16,7 @@ from workings.trace.spans import Trace
 _USAGE = ("model", "input_tokens", "output_tokens", "cost")
 
 
-def save_grade(store: Store, trace: Trace, grade: Grade) -> None:
+def save_grade(store: Store, trace: Trace, grade: Grade, *, is_news: bool = True) -> None:
     summary = {
         "rubric": grade.rubric,
         "verdict": grade.verdict,
@@ -38,7 +38,7 @@ def save_grade(store: Store, trace: Trace, grade: Grade) -> None:
         for result in grade.results
         for flag in result.findings
     ]
-    store.grades.save(trace.id, grade.version, summary, results, findings)
+    store.grades.save(trace.id, grade.version, summary, results, findings, is_news=is_news)
 
 
 def load_grade(store: Store, trace: Trace, version: str) -> Grade | None:

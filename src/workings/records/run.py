@@ -53,6 +53,8 @@ class RecordedRun:
     """The files that the user gave, in this turn or an earlier one."""
     has_usage: bool = True
     """Does `usage` hold all that the model used?"""
+    is_opaque: bool = False
+    """The user's own agent did its work where nothing recorded it."""
     has_content: bool = True
     """False if it was stored with `store_content` off: there is nothing to audit, replay or read."""
 

@@ -1,4 +1,4 @@
-"""Something that the model had done: code, a command, an edit or a call to a tool."""
+"""Something that the model had done: code, a command, a query, an edit or a call to a tool."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from workings.records.artifact import Artifact
 from workings.records.derivation import Shown
 from workings.records.passage import Passage
 
-Language = Literal["python", "shell", "edit", "tool", "profile"]
+Language = Literal["python", "shell", "sql", "edit", "tool", "profile"]
 """A `profile` is what the model was told about its files. Nothing ran, but it is evidence too."""
 
 QUERY_TOOL = "query_user_database"
@@ -112,7 +112,7 @@ class Call:
     tool: str
     """The tool's recorded name, or else the language."""
     language: str | None
-    """`python`, `shell` or `edit`. None for a tool that runs no code."""
+    """`python`, `shell`, `sql` or `edit`. None for a tool that runs no code."""
     step: int | None
     """Counted from 1, as claims count it. None for a tool that runs no code."""
     input: str | None

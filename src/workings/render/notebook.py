@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import re
+import textwrap
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -120,6 +121,10 @@ def _step(step: Step) -> Iterator[Cell]:
     if step.language == "edit" and not edits.changes_a_file(step):
         did = "tried to edit" if step.ok is False else "viewed"
         yield _markdown(f"{title}\n\nThe model {did} {_literal(local_name(step.path))}. Nothing changed.")
+        return
+    if step.language == "sql":
+        query = textwrap.indent(f"{step.code}\n\n{step.output or ''}", "    ")
+        yield _markdown(f"{title}\n\nThis ran on the agent's own database, so it is not run here.\n\n{query}")
         return
     failed = step.failed
     yield _markdown(f"{title}\n\nThis step failed, and the notebook goes on after it." if failed else title)

@@ -13,7 +13,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
-_LEXERS = {"python": "python", "shell": "bash", "edit": "diff"}
+_LEXERS = {"python": "python", "shell": "bash", "sql": "sql", "edit": "diff"}
 _LONGEST_COLOURED = 20_000
 # Control codes, and marks that would show text in another order than it runs in.
 _HIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

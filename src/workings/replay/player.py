@@ -150,6 +150,8 @@ class Player:
             await self._prepare()
 
     async def _run(self, step: Step) -> Cell:
+        if step.language == "sql":
+            raise InputError("It ran on the agent's own database, which is not in the record.")
         if step.language == "python":
             return await self.box.run(step.code)
         hooks = self._chart_hooks and shlex.quote(self._chart_hooks)

@@ -54,6 +54,8 @@ def _judge(
         return "interrupted", "It was interrupted, so only the statements that it had finished were run."
     if not step.code.strip() and step.language != "edit":
         return "unverifiable", "Its code was not recorded."
+    if step.language == "sql":
+        return "missing_input", cell.error.message if cell.error else ""
     if not cell.ok and not failed:
         if lacks_input or (_NO_FILE.search(cell.output) and not step.ran_here):
             return "missing_input", failure(cell)

@@ -1,5 +1,6 @@
 """All the APIs and pages on one port."""
 
+import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator
@@ -23,6 +24,7 @@ from workings.server.routing import Routing, take_mail
 from workings.server.siblings import Siblings
 from workings.server.state import CallersStore, State
 from workings.server.upkeep import Upkeep
+from workings.server.watching import Watching
 from workings.trace.origin import package_version
 
 log = logging.getLogger(__name__)
@@ -36,7 +38,7 @@ def create_app(config: Config, siblings: Siblings | None = None) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         take_mail(app, state)
         if state.siblings.number in state.siblings.back:
-            state.part(Upkeep).start(state.part(Receiver).duty)
+            state.part(Upkeep).start(state.part(Receiver).duty, *Watching(state).duties())
         yield
         await state.drain()
 
@@ -66,7 +68,9 @@ def create_app(config: Config, siblings: Siblings | None = None) -> FastAPI:
     @app.get("/metrics", include_in_schema=False)
     async def metrics(store: CallersStore, request: Request) -> Response:
         others = await answers_of_others(state.siblings, state.siblings.all, request.scope)
-        return Response(state.part(Metrics).text(others), media_type=CONTENT_TYPE_LATEST)
+        return Response(
+            await asyncio.to_thread(state.part(Metrics).text, others), media_type=CONTENT_TYPE_LATEST
+        )
 
     for kind in (Failure, WorkingsError, HTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _refuse)

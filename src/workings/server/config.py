@@ -39,9 +39,13 @@ class Config:
     nesting: int = 64
     requests_a_minute: int = 6000
     sandboxes: int = 32
-    """This and the rate are for each key."""
+    storage_mb: int = 20_480
+    """These three are for each key's name, unless it has its own."""
+    public_url: str = ""
+    """For links in alerts."""
     drain_seconds: float = 30
     workers: int | None = None
+    log_level: str = "warning"
 
     @property
     def has_model_in_memory(self) -> bool:

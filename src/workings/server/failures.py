@@ -8,9 +8,11 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Scope
 
 from workings import errors
+from workings.server import logs
 from workings.server.html import page
 from workings.server.paths import is_page
 from workings.text import well_formed
+from workings.watching.spending import CapReached
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +27,7 @@ _STATUSES: tuple[tuple[type[errors.WorkingsError], int], ...] = (
     (errors.StoreError, 503),
     (errors.ConfigError, 400),
 )
+NO_QUOTA = "insufficient_quota"
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
@@ -48,6 +51,8 @@ def failure_of(error: Exception, work: str = "A job") -> Failure:
     """An error that nobody raised on purpose is logged, and its message is kept from the client."""
     if isinstance(error, Failure):
         return error
+    if isinstance(error, CapReached):
+        return Failure(429, str(error), code=NO_QUOTA)
     status = next((status for kind, status in _STATUSES if isinstance(error, kind)), None)
     if status is None:
         log.error("%s failed", work, exc_info=error)
@@ -58,6 +63,8 @@ def failure_of(error: Exception, work: str = "A job") -> Failure:
 def response_for(scope: Scope, failure: Failure) -> Response:
     path, message = scope["path"], well_formed(str(failure))
     request = HTTPConnection(scope)
+    if failure.status not in (400, 404):  # those quote what the client sent
+        logs.note_problem(message)
     if "text/html" in request.headers.get("accept", "") and not path.startswith(("/v1/", "/api/")):
         if failure.status != 401:
             return page(
@@ -70,7 +77,7 @@ def response_for(scope: Scope, failure: Failure) -> Response:
         then = f"{path}?{query}".rstrip("?") if scope["method"] == "GET" else ""
         return page(request, "sign_in.html", status_code=401, problem="", then=then)
     # Without this, OpenAI's SDK sends a request again after a 409 or a 500.
-    headers = {"x-should-retry": str(failure.status == 429).lower()}
+    headers = {"x-should-retry": str(failure.status == 429 and failure.code != NO_QUOTA).lower()}
     headers |= {"retry-after": str(failure.wait or 1)} if failure.status == 429 else {}
     headers |= {"www-authenticate": "Bearer"} if failure.status == 401 else {}
     body: Mapping[str, object] = {"code": failure.code or failure.status, "message": message}

@@ -8,13 +8,16 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from workings.server import logs
 from workings.server.cookies import is_from_our_page, session_of
 from workings.server.e2b.sessions import ENDED, opened_by, token_in
 from workings.server.failures import Failure, failure_of, response_for
 from workings.server.metrics import Metrics
-from workings.server.paths import is_page, needs_no_key, takes_uploads
-from workings.server.relay import ADMITTED
+from workings.server.paths import is_page, needs_no_key, stores, takes_uploads
+from workings.server.quotas import Quotas
+from workings.server.relay import ADMITTED, PASSED_ON
 from workings.server.state import State
+from workings.trace.ran_here import traceparent
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
@@ -39,6 +42,7 @@ class Guard:
             return
         started, status = time.monotonic(), 0
         too_large: list[Failure] = []
+        logs.begin_request()
 
         async def sending(message: Message) -> None:
             nonlocal status
@@ -53,6 +57,7 @@ class Guard:
         try:
             headers = Headers(scope=scope)
             self._admit(scope, headers)
+            traceparent.set(headers.get("traceparent", ""))
             await self._app(scope, await self._limited(scope, headers, receive, too_large), sending)
             if too_large and not status:
                 raise too_large[0]
@@ -66,6 +71,8 @@ class Guard:
         finally:
             if ADMITTED not in scope:
                 self._metrics.observe(scope, status, time.monotonic() - started)
+            if PASSED_ON not in scope:
+                logs.end_request(scope, status, time.monotonic() - started)
 
     def _admit(self, scope: Scope, headers: Headers) -> None:
         host = headers.get("host", "")
@@ -85,7 +92,10 @@ class Guard:
         owner = self._state.keys.owner_of(key) if key else self._signed_in(scope, headers)
         scope["workings.owner"] = owner
         by_token = None if is_page(scope["path"]) else opened_by(self._state, headers)
+        if by_token:
+            logs.note_trace(by_token.box.trace_id)
         if caller := owner or (by_token and by_token.owner):
+            scope["workings.caller"] = caller
             if ADMITTED not in scope:
                 self._count(caller)
         elif "e2b-sandbox-id" in headers and token_in(headers):
@@ -95,7 +105,7 @@ class Guard:
         elif is_page(scope["path"]) and not key:
             raise Failure(401, "You are not signed in. Reload the page, and sign in.", code="invalid_api_key")
         else:
-            raise Failure(401, "The API key is missing or wrong.", code="invalid_api_key")
+            raise Failure(401, self._state.keys.why_refused(key), code="invalid_api_key")
 
     def _signed_in(self, scope: Scope, headers: Headers) -> str | None:
         if not is_page(scope["path"]) or not (session := session_of(headers)):
@@ -105,7 +115,7 @@ class Guard:
         return self._state.keys.owner_of_session(session)
 
     def _count(self, owner: str) -> None:
-        most = self._config.requests_a_minute
+        most = self._state.limits_of(owner).requests_a_minute
         if wait := self._state.ledger.count_request(owner, most):
             message = f"This key is past its limit of {most:,} requests a minute."
             raise Failure(429, message, code="rate_limit_exceeded", wait=math.ceil(wait))
@@ -116,15 +126,25 @@ class Guard:
         is_json = "json" in headers.get("content-type", "json").lower()
         is_upload = not is_json and takes_uploads(scope["path"])
         most_mb = self._config.upload_mb if is_upload else self._config.json_mb
+        most = most_mb << 20
         refusal = Failure(413, f"The request is larger than the limit of {most_mb:,} MB.", code="too_large")
-        if (stated := headers.get("content-length", "")).isdecimal() and int(stated) > most_mb << 20:
+        stated = int(length) if (length := headers.get("content-length", "")).isdecimal() else 0
+        if stated > most:
             raise refusal
+        if (
+            (caller := scope.get("workings.caller"))
+            and ADMITTED not in scope
+            and stores(scope["method"], scope["path"])
+        ):
+            room = await self._state.part(Quotas).take(caller, stated)
+            if room < most:
+                most, refusal = room, self._state.part(Quotas).refusal(caller)
         size = 0
 
         async def counting() -> Message:
             nonlocal size
             message = await receive()
-            if (size := size + len(message.get("body", b""))) > most_mb << 20:
+            if (size := size + len(message.get("body", b""))) > most:
                 too_large[:] = [refusal]
                 raise refusal
             return message

@@ -3,15 +3,18 @@
 import contextlib
 import hashlib
 import hmac
+import math
 import re
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from workings.errors import InputError, NotFoundError
 from workings.settings import Settings
-from workings.store import open_store
+from workings.store import KEEPER, open_store
+from workings.text import iso_time
 from workings.trace.redaction import register_secret
 
 LOCAL = "local"
@@ -19,9 +22,19 @@ LOCAL = "local"
 
 SESSION_SECONDS = 30 * 24 * 3600
 
-_KEEPER = "(keys)"  # no key can have this name
 _NAME = re.compile(r"\w[\w.@-]{0,63}")
 _SHORTEST = 8
+_WRONG = "The API key is missing or wrong."
+
+
+@dataclass(frozen=True)
+class OwnLimits:
+    """Of one name. What the operator has not set for it is the server's."""
+
+    requests_a_minute: int
+    sandboxes: int
+    storage_mb: int
+    dollars_a_month: float | None = None
 
 
 class Keys:
@@ -31,17 +44,31 @@ class Keys:
         if unstored:
             register_secret(unstored)
         self._unstored = unstored and _hashed(unstored)
-        self._stored = open_store(settings, _KEEPER).resources
+        self._stored = open_store(settings, KEEPER).resources
         self.link_key = new_key()
         """Signs a browser in as `local` while this server runs. It is no API key."""
 
-    def add(self, name: str) -> str:
-        """Gives the key, which cannot be seen again. Keys of one name share their data."""
-        if not _NAME.fullmatch(name):
-            raise InputError(f"A key's name is up to 64 letters, digits and . @ - _, not {name!r:.80}.")
+    def add(self, name: str, expires: int | None = None) -> str:
+        """Gives the key, which cannot be seen again. Keys of one name share their data and their limits."""
+        _check_name(name)
         key = new_key()
-        self._stored.put("key", _hashed(key), {"name": name, "created": int(time.time()), "id": _hashed(key)})
+        record = {"name": name, "created": int(time.time()), "id": _hashed(key), "expires": expires}
+        self._stored.put("key", _hashed(key), record)
         return key
+
+    def limit(self, name: str, limits: Mapping[str, float | None]) -> None:
+        """Sets fields of `OwnLimits`. None puts the server's back."""
+        _check_name(name)
+        own = {**self.own_limits(name), **limits}
+        self._stored.put("limits", name, {field: value for field, value in own.items() if value is not None})
+
+    def own_limits(self, name: str) -> dict[str, Any]:
+        return self._stored.find("limits", name) or {}
+
+    def why_refused(self, key: str) -> str:
+        if (record := self._stored.find("key", _hashed(key))) and record.get("expires"):
+            return f"The API key expired at {iso_time(record['expires'] * 10**9)}."
+        return "The API key has been revoked." if self._stored.has("revoked key", _hashed(key)) else _WRONG
 
     def list(self) -> Sequence[dict[str, Any]]:
         return self._stored.list("key", oldest_first=True)
@@ -55,6 +82,7 @@ class Keys:
             self._forget(session["id"])
         for key in named:
             self._stored.delete("key", key["id"])
+            self._stored.put("revoked key", key["id"], {})
         return len(named)
 
     def owner_of(self, key: str) -> str | None:
@@ -97,7 +125,13 @@ class Keys:
     def _owner_of_hash(self, digest: str) -> str | None:
         if self._unstored and hmac.compare_digest(self._unstored, digest):
             return LOCAL
-        return str(record["name"]) if (record := self._stored.find("key", digest)) else None
+        record = self._stored.find("key", digest)
+        return str(record["name"]) if record and time.time() < (record.get("expires") or math.inf) else None
+
+
+def _check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise InputError(f"A key's name is up to 64 letters, digits and . @ - _, not {name!r:.80}.")
 
 
 def new_key() -> str:

@@ -13,6 +13,7 @@ import uvicorn
 
 from workings.errors import ConfigError
 from workings.models.local.machine import memory_bytes, usable_cores
+from workings.server import logs
 from workings.server.app import create_app
 from workings.server.config import Config
 from workings.server.siblings import FIRST, Siblings
@@ -26,6 +27,7 @@ _KEEP_ALIVE_SECONDS = 75  # longer than a client keeps a connection, or it could
 
 def run(config: Config, host: str, port: int, announce: Callable[[str, str], None]) -> None:
     """`announce` gets the server's address, and a link that signs a browser in. No thread may be started before it."""
+    logs.write_to_stderr(config.log_level)
     siblings = _siblings_for(config)
     app = create_app(config, siblings)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -45,6 +47,7 @@ def run(config: Config, host: str, port: int, announce: Callable[[str, str], Non
     options = uvicorn.Config(
         app,
         ws="none",
+        log_config=None,
         log_level="warning",
         server_header=False,
         proxy_headers=False,
@@ -54,14 +57,14 @@ def run(config: Config, host: str, port: int, announce: Callable[[str, str], Non
     )
     # Uvicorn raises the signal again when it is done, which would skip the sandboxes' clean-up at exit.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    for_browsers = f"http://localhost:{port}" if ipaddress.ip_address(address).is_unspecified else url
+    app.state.shared.address = app.state.shared.address or for_browsers
     siblings.fork()
     app.state.shared.ledger.join(siblings.number)
     try:
         with listener, contextlib.suppress(KeyboardInterrupt):
             if siblings.number == FIRST:
-                url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-                is_everywhere = ipaddress.ip_address(address).is_unspecified
-                for_browsers = f"http://localhost:{port}" if is_everywhere else url
                 announce(url, f"{for_browsers}/?key={app.state.shared.keys.link_key}")
             if siblings.number not in siblings.front:
                 listener.close()

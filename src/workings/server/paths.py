@@ -2,10 +2,16 @@
 
 import re
 
-_PAGES = re.compile(r"/|/(?:ask|traces|import|sql|review|evaluations|compare|sign-in|sign-out)(?:/.*)?", re.S)
+_PAGES = re.compile(
+    r"/|/(?:ask|overview|traces|import|sql|review|evaluations|compare|sign-in|sign-out)(?:/.*)?", re.S
+)
 _OPEN = re.compile(r"/(?:health|sign-in|favicon\.ico|api/docs|api/openapi\.json|static/[\w.-]+)")
 _UPLOADS = re.compile(
     r"/v1/(?:containers/[^/]+/)?files|/files|/import|/ask(?:/[^/]+)?/files|/traces/[^/]+/replay"
+)
+_STORING = re.compile(
+    r"/v1/(?:traces|responses|containers)|(?:/v2)?/sandboxes(?:/[^/]+/(?:fork|snapshots|pause))?|/execute"
+    r"|/process\.Process/Start|/ask(?:/[^/]+)?"
 )
 
 
@@ -19,3 +25,8 @@ def needs_no_key(path: str) -> bool:
 
 def takes_uploads(path: str) -> bool:
     return bool(_UPLOADS.fullmatch(path))
+
+
+def stores(method: str, path: str) -> bool:
+    """Reading, reviewing and deleting go on when a quota is full."""
+    return method == "POST" and bool(_STORING.fullmatch(path) or _UPLOADS.fullmatch(path))

@@ -16,6 +16,8 @@ from workings.server.siblings import Siblings
 
 RELAYED, ADMITTED = "workings.relayed", "workings.admitted"
 """Marks in a scope: it has come to its home; it has been counted in the process that it came from."""
+PASSED_ON = "workings.passed_on"
+"""Another process answers it, and logs it."""
 _PLAIN = ("type", "asgi", "http_version", "method", "scheme", "path", "raw_path", "query_string", "headers")
 _LENGTH = struct.Struct(">I")
 _DISCONNECT = {"type": "http.disconnect"}
@@ -79,6 +81,7 @@ class Relayed(Response):
         self._siblings, self._number, self._request = siblings, number, body
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope[PASSED_ON] = True
         again = _starting_with(self._request, receive)
         await relay(self._siblings, self._number, {**scope, ADMITTED: True}, again, send)
 

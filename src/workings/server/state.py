@@ -2,26 +2,29 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import functools
 import logging
 import os
+import time
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 
 from workings.agent.agent import in_daemon_thread
-from workings.errors import WorkingsError
+from workings.errors import ConfigError, WorkingsError
 from workings.models import Model, resolve_model
 from workings.models.text import without_paths
 from workings.scratch import process_folder
 from workings.server.config import Config
 from workings.server.failures import Failure
-from workings.server.keys import Keys
+from workings.server.keys import Keys, OwnLimits
 from workings.server.siblings import FIRST, Siblings
 from workings.sessions import Jobs, Pool
 from workings.sessions.ledger import Ledger, Place
 from workings.store import Store, open_store
+from workings.watching.spending import Metered, Purse, of_a_key
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +38,14 @@ class State:
         self.jobs = Jobs()
         self.siblings = siblings or Siblings()
         self.ledger = Ledger(process_folder("ledger") / "ledger.db" if len(self.siblings.all) > 1 else None)
-        self.pool = Pool(self.jobs, config.sandbox, lambda owner: config.sandboxes, self.ledger)
+        self.pool = Pool(
+            self.jobs, config.sandbox, lambda owner: self.limits_of(owner).sandboxes, self.ledger
+        )
         self.pool.ask_to_give_way = self._ask_to_give_way
         self.pool.new_id = lambda: self.siblings.own(lambda: os.urandom(8).hex())
         self.store_of = functools.lru_cache(maxsize=1024)(functools.partial(open_store, config.settings))
+        self.address = config.public_url.rstrip("/")
+        self._limits = functools.lru_cache(maxsize=1024)(self._read_limits)
         self._parts: dict[object, Any] = {}
         self._closers: list[Callable[[], Awaitable[None]]] = []
         self._models: dict[str | None, asyncio.Future[Model]] = {}
@@ -51,8 +58,27 @@ class State:
         found: T = self._parts[kind]
         return found
 
-    async def model(self, name: str | None) -> Model:
-        """The one of that name if the server offers it, and else its default. Each is loaded once."""
+    def limits_of(self, owner: str) -> OwnLimits:
+        """A change takes effect within a second."""
+        return self._limits(owner, int(time.monotonic()))
+
+    def _read_limits(self, owner: str, _second: int) -> OwnLimits:
+        usual = OwnLimits(self.config.requests_a_minute, self.config.sandboxes, self.config.storage_mb)
+        return dataclasses.replace(usual, **self.keys.own_limits(owner))
+
+    async def model(self, name: str | None, store: Store) -> Model:
+        """The one of that name if the server offers it, and else its default. Raises if the key has no money left."""
+        model = self.metered(await self._loaded(name), store)
+        model.check()
+        return model
+
+    def metered(self, model: Model, store: Store, *more: Purse) -> Metered:
+        cap, info = self.limits_of(store.owner).dollars_a_month, model.info
+        if cap is not None and info.hosted and info.output_token_price is None:
+            raise ConfigError(f"This key has a spending cap, and the price of {info.name} is not known.")
+        return Metered(model, of_a_key(store, cap), *more)
+
+    async def _loaded(self, name: str | None) -> Model:
         name = name if name in self.config.models else None
         if name not in self._models:
             wanted = name or self.config.model

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,10 +21,13 @@ if TYPE_CHECKING:
     from workings.store.responses import Responses
     from workings.store.retention import Retention
     from workings.store.sql import Queries
+    from workings.store.tallies import Tallies
     from workings.store.tasks import Tasks
     from workings.store.traces import Traces
     from workings.store.workspaces import Workspaces
 
+KEEPER = "(keys)"
+"""The owner of what is the operator's: keys, their limits and webhooks. No key can have this name."""
 _OWNER_CHARACTERS = 200
 
 
@@ -44,6 +48,9 @@ class Store:
     resources: "Resources"
     responses: "Responses"
     chores: "Chores"
+    tallies: "Tallies"
+    size: Callable[[], int] = field(repr=False)
+    """Roughly, in bytes. It reads all of the owner's rows."""
     queries: "Queries"
     deletion: "Deletion"
     retention: "Retention"
@@ -55,7 +62,7 @@ class Store:
     """Those of `database_url`, to be kept out of traces."""
 
 
-def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
+def open_store(settings: Settings | None = None, owner: str | None = None) -> Store:
     """The store that the settings name, made or upgraded if need be. Opening it again is cheap."""
     from workings.store.backends import open_backend
     from workings.store.blobs import Blobs
@@ -69,14 +76,17 @@ def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
     from workings.store.resources import Resources
     from workings.store.responses import Responses
     from workings.store.retention import Retention
+    from workings.store.sizes import size_of
     from workings.store.sql import Queries
+    from workings.store.tallies import Tallies
     from workings.store.tasks import Tasks
     from workings.store.traces import Traces
     from workings.store.workspaces import Workspaces
 
+    settings = settings or load_settings()
+    owner = settings.owner if owner is None else owner
     if not isinstance(owner, str) or not 0 < len(owner) <= _OWNER_CHARACTERS or not owner.isprintable():
         raise InputError(f"An owner must be 1 to {_OWNER_CHARACTERS} printable characters, not {owner!r}.")
-    settings = settings or load_settings()
     database = open_database(Path(settings.home, "store").absolute(), settings.database_url)
     backend = open_backend(database, settings.blob_url)
     blobs = Blobs(database, backend, owner)
@@ -98,6 +108,8 @@ def open_store(settings: Settings | None = None, owner: str = "local") -> Store:
         Resources(*shared),
         Responses(*shared),
         Chores(database, owner),
+        Tallies(database, owner),
+        partial(size_of, database, owner),
         Queries(database, blobs, traces, owner, own_folder=not settings.blob_url),
         Deletion(*shared),
         retention,

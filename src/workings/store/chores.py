@@ -1,13 +1,19 @@
 """A queue of work that outlasts a restart, and that any server on the store may take from."""
 
+import functools
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
 
-from sqlalchemy import delete, func, select, tuple_, update
+from sqlalchemy import bindparam, case, delete, func, insert, literal, select, tuple_, update
 
 from workings.store.database import Database
-from workings.store.schema import chores
+from workings.store.schema import chores, traces
+
+ENDED, EARLIER = "look at the run", "look at the earlier run"
+"""An agent's run that has ended or changed. Those of a backlog have a queue apart, so that new ones do not wait."""
 
 
 @dataclass(frozen=True)
@@ -26,18 +32,28 @@ class Chores:
 
     def add(self, kind: str, ids: Collection[str], *, seconds: float = 0) -> None:
         """One that is being done at this moment is done again. One that is due sooner stays so."""
-        own, due = {"owner": self._owner, "kind": kind}, _in(seconds)
-        later = update(chores).filter_by(**own).where(chores.c.id.in_(ids), chores.c.due_ns > due)
         if ids:
-            with self._database.write(self._owner) as connection:
-                rows = [own | {"id": each, "due_ns": due, "tries": 0} for each in ids]
-                connection.execute(self._database.upsert(chores, ("tries",)), rows)
-                connection.execute(later.values(due_ns=due))
+            due = _in(seconds)
+            rows = [
+                {"owner": self._owner, "kind": kind, "id": each, "due_ns": due, "tries": 0} for each in ids
+            ]
+            with self._database.write(self._owner, shared=True) as connection:
+                connection.execute(_adding(self._database.dialect), rows)
 
-    def count(self, kind: str) -> int:
+    def add_earlier_runs(self) -> None:
+        """All of them, to be taken newest first."""
+        run = traces.c
+        ended = select(run.owner, literal(EARLIER), run.id, -run.start_ns, literal(0))
+        ended = ended.where(run.owner == self._owner, run.kind == "agent", run.status != "running")
+        with self._database.write(self._owner) as connection:
+            connection.execute(delete(chores).filter_by(owner=self._owner, kind=EARLIER))
+            connection.execute(insert(chores).from_select(list(chores.c), ended))
+
+    def count(self, *kinds: str, most: int = 10_000, of_all_owners: bool = False) -> int:
+        query = select(chores.c.id).where(chores.c.kind.in_(kinds)).limit(most)
+        query = query if of_all_owners else query.where(chores.c.owner == self._owner)
         with self._database.read() as connection:
-            query = select(func.count()).select_from(chores).filter_by(owner=self._owner, kind=kind)
-            return connection.execute(query).scalar_one()
+            return connection.execute(select(func.count()).select_from(query.subquery())).scalar_one()
 
     def take(self, kind: str, most: int, seconds: float) -> Sequence[Chore]:
         """Of every owner, the longest due first. Nobody else gets them for so long."""
@@ -53,10 +69,21 @@ class Chores:
 
     def finish(self, taken: Sequence[Chore], *, again_in: float | None = None) -> None:
         """One that was added again meanwhile stays as it is."""
+        same = [column == bindparam(f"its_{column.name}") for column in chores.c]
+        change = delete(chores) if again_in is None else update(chores).values(due_ns=_in(again_in))
+        rows = [{f"its_{name}": value for name, value in vars(chore).items()} for chore in taken]
         with self._database.write() as connection:
-            for chore in taken:
-                change = delete(chores) if again_in is None else update(chores).values(due_ns=_in(again_in))
-                connection.execute(change.filter_by(**vars(chore)))
+            connection.execute(change.where(*same), rows)
+
+
+@functools.cache
+def _adding(dialect: str) -> Any:
+    statement = import_module(f"sqlalchemy.dialects.{dialect}").insert(chores)
+    asked = statement.excluded.due_ns
+    sooner = case((asked < chores.c.due_ns, asked), else_=chores.c.due_ns)
+    return statement.on_conflict_do_update(
+        index_elements=list(chores.primary_key), set_={"due_ns": sooner, "tries": 0}
+    )
 
 
 def _in(seconds: float) -> int:

@@ -13,6 +13,7 @@ from workings.store.database import Database
 from workings.store.journals import Journals
 from workings.store.responses import Responses
 from workings.store.schema import conversations, metadata, spans, traces
+from workings.store.tallies import Tallies
 from workings.store.traces import Traces
 
 _TRACES_A_TRANSACTION = 200  # so that a run that is recording never waits for long
@@ -83,6 +84,7 @@ class Deletion:
         ).all()
         found = [row.id for row in gone]
         self._forget_resources(connection, found)
+        Tallies(self._database, self._owner).forget(found)
         for table in _OF_A_TRACE:
             connection.execute(delete(table).where(table.c.owner == self._owner, table.c.trace_id.in_(found)))
         Journals(self._database, self._blobs, self._owner).forget_with(found)

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Select, case, delete, exists, func, insert, or_, select, tuple_, update
 
 from workings.errors import InputError, NotFoundError
+from workings.store.chores import ENDED, Chores
 from workings.store.database import Database, plain, plain_row
 from workings.store.flags import CLAIMS_RULE, Flags
 from workings.store.schema import STALE, grade_findings, grade_results, grades, reviews, traces
@@ -21,12 +22,20 @@ class Grades:
 
     def __init__(self, database: Database, owner: str) -> None:
         self._database, self._owner = database, owner
+        self._chores = Chores(database, owner)
         self.flags = Flags(database, owner)
 
     def save(
-        self, trace_id: str, version: str, grade: Mapping[str, Any], results: Rows, findings: Rows
+        self,
+        trace_id: str,
+        version: str,
+        grade: Mapping[str, Any],
+        results: Rows,
+        findings: Rows,
+        *,
+        is_news: bool = True,
     ) -> None:
-        """Replaces the grade of this version, and leaves those of other versions."""
+        """Replaces the grade of this version, and leaves those of other versions. News reaches the overview."""
         key = {"owner": self._owner, "trace_id": trace_id, "version": version}
         with self._database.write(self._owner) as connection:
             for table in (grades, grade_results, grade_findings):
@@ -36,6 +45,8 @@ class Grades:
             for table, rows in ((grade_results, results), (grade_findings, findings)):
                 if numbered := [key | plain_row(row) | {"position": n} for n, row in enumerate(rows)]:
                     connection.execute(insert(table), numbered)
+            if is_news:
+                self._chores.add(ENDED, [trace_id])
 
     def make_newest(self, trace_id: str, version: str) -> None:
         key = {"owner": self._owner, "trace_id": trace_id, "version": version}
@@ -51,6 +62,7 @@ class Grades:
         with self._database.write(self._owner) as connection:
             connection.execute(update(grades).filter_by(**key).values(trace_state=STALE))
             connection.execute(on_claims.values(rule=rule))
+            self._chores.add(ENDED, [trace_id])
 
     def list(self, trace_id: str, version: str | None = None) -> Rows:
         """Oldest first."""
@@ -106,6 +118,7 @@ class Grades:
                 raise InputError("Nothing was saved: this flag has had another decision since you saw it.")
             connection.execute(insert(reviews).values(row))
             self._need_trace(connection, trace_id)
+            self._chores.add(ENDED, [trace_id])
 
     def reviews(self, trace_id: str) -> Rows:
         """Every decision, with each flag's latest after its earlier ones."""

@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
     Connection,
     Row,
     Select,
+    Table,
     Text,
     and_,
     exists,
@@ -22,7 +23,7 @@ from sqlalchemy import (
 
 from workings.records.run import FAILED
 from workings.store.database import plain
-from workings.store.schema import trace_tags, traces
+from workings.store.schema import shortened, trace_causes, trace_tags, traces
 
 Order = Literal["newest", "oldest", "slowest", "costliest"]
 _Condition = Callable[[Any], ColumnElement[bool]]
@@ -41,6 +42,8 @@ class Filters:
     conversation_id: str | None = None
     revision: str | None = None
     tags: Sequence[str] = ()
+    cause: str | None = None
+    """One of those that the overview counts."""
     flagged: bool = False
     unflagged: bool = False
     """Audited, with no claim flagged."""
@@ -56,6 +59,18 @@ class Filters:
     ids: Sequence[str] | None = None
 
 
+class _Mark(NamedTuple):
+    """A tag or a cause. A trace may have many, so they have tables of their own."""
+
+    table: Table
+    column: str
+    value: str
+
+    def is_on_the_trace(self, table: Any) -> ColumnElement[bool]:
+        same = (table.c.owner == traces.c.owner, table.c.trace_id == traces.c.id)
+        return and_(*same, table.c[self.column] == self.value)
+
+
 def page_queries(
     connection: Connection,
     columns: Select[Any],
@@ -67,16 +82,18 @@ def page_queries(
     """Queries whose rows, one after another, are the list from that row on."""
     rank = _RANKED_BY.get(order)
     conditions = dict(_conditions(filters))
-    leader = _leader(connection, owner, conditions, filters.tags, rank)
+    marks = [] if filters.cause is None else [_Mark(trace_causes, "cause", shortened(filters.cause))]
+    marks += [_Mark(trace_tags, "tag", plain(tag)) for tag in filters.tags]
+    leader = _leader(connection, owner, conditions, marks, rank)
     query = columns.where(traces.c.owner == owner, *map(_mentions, filters.text.split()))
     if filters.unflagged:
         query = query.where(traces.c.flagged == 0)
-    start, trace_id, tags = traces.c.start_ns, traces.c.id, filters.tags
-    if "tag" in leader:
-        first = trace_tags.alias()
-        query, tags = query.join_from(first, traces, _tagged(first, tags[0])), tags[1:]
+    start, trace_id = traces.c.start_ns, traces.c.id
+    if "mark" in leader:
+        first = marks[0].table.alias()
+        query, marks = query.join_from(first, traces, marks[0].is_on_the_trace(first)), marks[1:]
         start, trace_id = first.c.start_ns, first.c.trace_id
-    query = query.where(*(exists().where(_tagged(trace_tags, tag)) for tag in tags))
+    query = query.where(*(exists().where(mark.is_on_the_trace(mark.table)) for mark in marks))
 
     def column(name: str) -> Any:
         found = start if name == "start_ns" else traces.c[name]
@@ -139,7 +156,7 @@ def _leader(
     connection: Connection,
     owner: str,
     conditions: dict[str, _Condition],
-    tags: Sequence[str],
+    marks: Sequence[_Mark],
     rank: str | None,
 ) -> tuple[str, ...]:
     """The columns of the one index that the database is left to use.
@@ -148,9 +165,9 @@ def _leader(
     here, so it cannot tell a rare value from a common one. A short count can.
     """
     mine = select(traces.c.id).where(traces.c.owner == owner)
-    matching = (
-        {"tag": select(trace_tags.c.trace_id).filter_by(owner=owner, tag=plain(tags[0]))} if tags else {}
-    )
+    matching: dict[str, Select[Any]] = {}
+    for table, name, value in marks[:1]:
+        matching["mark"] = select(table.c.trace_id).filter_by(owner=owner, **{name: value})
     matching |= {name: mine.where(condition(traces.c[name])) for name, condition in conditions.items()}
     also_by_time = [name for name in matching if name not in ("id", "start_ns", *_RANKED_BY.values())]
     in_order = (rank,) if rank else ("start_ns", *also_by_time[:1])
@@ -177,7 +194,3 @@ def _mentions(word: str) -> ColumnElement[bool]:
     spellings = [word] if word.isascii() else sorted({word, word.lower(), word.upper(), word.capitalize()})
     places = [traces.c.question.icontains(spelling, autoescape=True) for spelling in spellings]
     return or_(*places, *([traces.c.id.startswith(word)] if _ID_START.fullmatch(word) else []))
-
-
-def _tagged(table: Any, tag: str) -> ColumnElement[bool]:
-    return and_(table.c.owner == traces.c.owner, table.c.trace_id == traces.c.id, table.c.tag == plain(tag))

@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import delete, select, tuple_
+from sqlalchemy import delete, select, tuple_, update
 
 from workings.errors import NotFoundError
 from workings.store.blobs import Blobs
@@ -39,6 +39,26 @@ class Resources:
                     self._blobs.hold(self.holder(kind, resource_id), blobs)
                 self._blobs.release(self.holder(kind, resource_id), but=blobs)
 
+    def update(self, kind: str, resource_id: str, data: Mapping[str, Any]) -> None:
+        """Unless it has been deleted."""
+        with self._database.write(self._owner) as connection:
+            connection.execute(
+                update(resources).filter_by(**self._key(kind, resource_id)).values(data=json.dumps(data))
+            )
+
+    def add_up(self, kind: str, resource_id: str, amounts: Mapping[str, float]) -> Data:
+        """Adds to a record of figures, and gives it. No other process comes in between."""
+        key = self._key(kind, resource_id)
+        with self._database.write(self._owner) as connection:
+            empty = key | {"parent": "", "created_ns": time.time_ns(), "data": "{}"}
+            connection.execute(self._database.upsert(resources), empty)
+            sums: Data = json.loads(
+                connection.execute(select(resources.c.data).filter_by(**key)).scalar_one()
+            )
+            sums |= {name: sums.get(name, 0) + amount for name, amount in amounts.items()}
+            self.update(kind, resource_id, sums)
+        return sums
+
     def get(self, kind: str, resource_id: str) -> Data:
         if (found := self.find(kind, resource_id)) is None:
             raise NotFoundError(f"There is no {kind} {resource_id!r:.80}.")
@@ -65,10 +85,13 @@ class Resources:
         after: str | None = None,
         limit: int | None = None,
         oldest_first: bool = False,
+        between: tuple[int, int] | None = None,
     ) -> Sequence[Data]:
         """`after` is the last id of the page before."""
         place = (resources.c.created_ns, resources.c.id)
         query = select(resources.c.data).filter_by(owner=self._owner, kind=kind, parent=plain(parent))
+        if between:
+            query = query.where(resources.c.created_ns.between(*between))
         with self._database.read() as connection:
             if after is not None:
                 if (

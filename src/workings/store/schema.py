@@ -321,3 +321,32 @@ chores = Table(
     Column("tries", Integer, nullable=False),
     Index("chores_by_time", "kind", "due_ns"),
 )
+
+# The overview is read from sums, so that it takes no longer in a large store. `period` is `hour` or `day`.
+tallies = Table(
+    "tallies",
+    metadata,
+    *_key("dimension", "period"),
+    Column("start_ns", BigInteger, primary_key=True, autoincrement=False),
+    Column("environment", Text, primary_key=True),
+    Column("value", Text, primary_key=True),
+    Column("sums", Text, nullable=False),  # a JSON object
+)
+
+# What each run has added to them, so that it can be taken out again.
+tallied = Table(
+    "tallied",
+    metadata,
+    *_key("trace_id"),
+    Column("start_ns", BigInteger, nullable=False),
+    Column("share", Text, nullable=False),
+    Index("tallied_by_time", "owner", "start_ns"),
+)
+
+trace_causes = Table(
+    "trace_causes",
+    metadata,
+    *_key("trace_id", "cause"),
+    Column("start_ns", BigInteger, nullable=False),
+    Index("trace_causes_by_cause", "owner", "cause", "start_ns", "trace_id"),
+)

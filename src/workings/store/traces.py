@@ -13,6 +13,7 @@ from sqlalchemy import Row, bindparam, delete, func, select, update
 
 from workings.errors import InputError, NotFoundError, StoreError
 from workings.store.blobs import Blobs
+from workings.store.chores import ENDED, Chores
 from workings.store.database import Database, plain
 from workings.store.listing import Filters, Order, page_queries
 from workings.store.packing import Packed, StoredItems, unpack
@@ -83,6 +84,7 @@ class Traces:
         self._database = database
         self._blobs = blobs
         self._owner = owner
+        self._chores = Chores(database, owner)
 
     def save_span(
         self,
@@ -152,6 +154,10 @@ class Traces:
                 shared = {"owner": self._owner, "trace_id": trace_id, "start_ns": summary["start"]}
                 rows = [shared | {"tag": plain(tag)} for tag in tags]
                 connection.execute(self._database.upsert(trace_tags), rows)
+            if summary["kind"] == "agent" and summary["status"] != "running":
+                self._chores.add(
+                    ENDED, [trace_id], seconds=1
+                )  # an exporter's next request may bring more of it
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -172,10 +178,16 @@ class Traces:
         with self._database.read() as connection:
             return connection.scalar(query) is not None
 
-    def missing(self, trace_ids: Collection[str]) -> set[str]:
-        query = select(traces.c.id).where(traces.c.owner == self._owner, traces.c.id.in_(trace_ids))
+    def stored_times(self, trace_ids: Collection[str]) -> dict[str, int]:
+        """Of those that are there. A trace that is made anew gets a new one."""
+        query = select(traces.c.id, traces.c.stored_ns).where(
+            traces.c.owner == self._owner, traces.c.id.in_(trace_ids)
+        )
         with self._database.read() as connection:
-            return set(trace_ids).difference(connection.scalars(query))
+            return {row.id: row.stored_ns for row in connection.execute(query)}
+
+    def missing(self, trace_ids: Collection[str]) -> set[str]:
+        return set(trace_ids).difference(self.stored_times(trace_ids))
 
     def get(self, trace_id: str, without: Collection[str] = ()) -> list[dict[str, Any]]:
         """A trace's spans, in the order that they started. `without` names repeating attributes to leave out."""
@@ -278,7 +290,8 @@ class Traces:
             # Asked again with the rows locked: one that only lost its connection may be back.
             connection.execute(select(traces.c.id).filter_by(**theirs).with_for_update()).all()
             if not self._database.presence.is_alive(writer):
-                connection.execute(update(traces).filter_by(**theirs).values(status="died"))
+                died = update(traces).filter_by(**theirs).values(status="died").returning(traces.c.id)
+                self._chores.add(ENDED, connection.scalars(died).all())
 
     def _give_up_unended(self) -> None:
         """Their process lives on, so nobody else can tell that they are over."""
@@ -288,6 +301,7 @@ class Traces:
                     it = update(traces).filter_by(owner=owner, id=trace_id, status="running")
                     with self._database.using_reserve(), self._database.write(owner) as connection:
                         connection.execute(it.values(status="died", writer=_NOBODY))
+                        self._chores.add(ENDED, [trace_id])
                     self._database.unended.discard((owner, trace_id))
 
 

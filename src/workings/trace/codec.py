@@ -182,7 +182,8 @@ def _status(span: Span, stated: str) -> str | None:
 def _step(span: Span, fields: dict[str, Any], files: Files | None) -> Step:
     has_ended, status, error = span.end is not None, fields["status"], fields["error"]
     if span.kind == "execution":
-        fields["language"] = "shell" if span.attributes.get(keys.LANGUAGE) == "shell" else "python"
+        stated = span.attributes.get(keys.LANGUAGE)
+        fields["language"] = stated if stated in ("shell", "sql") else "python"
     else:
         fields["language"] = span.kind
     if span.kind == "tool":
@@ -191,7 +192,10 @@ def _step(span: Span, fields: dict[str, Any], files: Files | None) -> Step:
         parts = [fields.get(name) for name in ("stdout", "stderr", "value", "result")]
         parts = parts if any(part not in (None, "") for part in parts) else [fields.get("said")]
         texts = [part if isinstance(part, str) else readable(part) for part in parts if part is not None]
-        texts += [error.traceback or str(error)] if error else []
+        if error and (
+            error.traceback or not any(error.name in text and error.message in text for text in texts)
+        ):
+            texts.append(error.traceback or str(error))
         fields["output"] = "\n".join(text.rstrip("\n") for text in texts if text)
     if has_ended and keys.ARTIFACTS in span.attributes:
         fields["artifacts"] = tuple(_output(file, files) for file in _listed(span, "output"))

@@ -7,7 +7,7 @@ from workings.errors import InputError
 from workings.records.run import STATUSES
 
 _AGE = re.compile(r"(\d+(?:\.\d+)?) ?([smhdw])")
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _LATEST_SECOND = (1 << 63) // 10**9 - 1  # the store keeps nanoseconds in 64 bits
 
 
@@ -17,13 +17,19 @@ def checked_status(status: str | None) -> str | None:
     return status
 
 
+def seconds_of(age: str) -> float | None:
+    """Of `30m`, `2h` and the like."""
+    found = _AGE.fullmatch(age.strip())
+    return float(found[1]) * _SECONDS[found[2]] if found else None
+
+
 def moment_of(text: str | None, flag: str, zone: tzinfo | None = None) -> int | None:
     """Nanoseconds since 1970 for an age or an ISO time, which is in `zone`, or local, unless it names one."""
     if text is None:
         return None
     try:
-        if age := _AGE.fullmatch(text.strip()):
-            moment = datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: float(age[1])})
+        if (age := seconds_of(text)) is not None:
+            moment = datetime.now(UTC) - timedelta(seconds=age)
         else:
             moment = datetime.fromisoformat(text.strip())
             moment = moment.replace(tzinfo=moment.tzinfo or zone)

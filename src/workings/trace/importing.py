@@ -2,17 +2,18 @@
 
 import io
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from workings import auditing
 from workings.records import Auditing, Claim, RecordedRun
+from workings.records.artifact import Opener
 from workings.store import Store
 from workings.trace import keys
 from workings.trace.cleaning import clean_span, redactor_for
-from workings.trace.codec import encode, step_data
+from workings.trace.codec import encode
 from workings.trace.origin import Tags, tag_list
 from workings.trace.runs import as_recorded
 from workings.trace.spans import Span, Trace
@@ -43,12 +44,12 @@ class Importer:
             return Imported(known, added=False)
         store = self._store
         contents = {sha256: data for sha256, data in trace.contents.items() if self._may_keep(data)}
-        whole = Trace(tuple(_with_files(span, contents) for span in self._placed(trace)))
+        at_hand = contents.keys() | trace.borrowed
+        whole = Trace(tuple(_with_files(span, at_hand) for span in self._placed(trace)))
         cleaned = Trace(tuple(clean_span(span, store, self._redactor) for span in whole.spans))
         # A claim's place is counted in the answer as it is stored, where that is stored at all.
-        run = auditing.audited(
-            as_recorded(replace(cleaned if store.settings.store_content else whole, contents=contents))
-        )
+        told = cleaned if store.settings.store_content else whole
+        run = auditing.audited(as_recorded(told, files=partial(self._opener, contents)))
         verdict = clean_span(audit_span(whole, run.claims, whole.id[-16:]), store, self._redactor)
         counted = usage_columns(run.usage) | {"steps": len(run.steps), "cost": run.cost}
         with store.traces.transaction():
@@ -57,11 +58,20 @@ class Importer:
                 replacing(as_recorded(Trace((*cleaned.spans, verdict))))
             for sha256, data in contents.items() if store.settings.store_content else ():
                 store.blobs.keep(f"trace:{whole.id}", sha256, partial(io.BytesIO, data))
+            if trace.borrowed:
+                store.blobs.hold(f"trace:{whole.id}", trace.borrowed)
             for span in (*cleaned.spans, verdict):
                 save_span(store, span, counted if span is cleaned.root else {})
         if replacing:
             store.blobs.collect()
         return Imported(whole.id, added=True)
+
+    def _opener(self, contents: Mapping[str, bytes], sha256: str) -> Opener:
+        return (
+            partial(io.BytesIO, contents[sha256])
+            if sha256 in contents
+            else partial(self._store.blobs.open, sha256)
+        )
 
     def _stored_as(self, trace: Trace) -> str | None:
         if trace.store is not None or self._store.traces.has(trace.id):
@@ -91,7 +101,7 @@ class Importer:
         return [replace(s, start=s.start + shift, end=(s.end or s.start) + shift) for s in spans]
 
 
-def _with_files(span: Span, contents: Mapping[str, bytes]) -> Span:
+def _with_files(span: Span, contents: Collection[str]) -> Span:
     """Marks as stored only the files that will be."""
 
     def marked(files: Any) -> Any:
@@ -107,7 +117,8 @@ def _with_files(span: Span, contents: Mapping[str, bytes]) -> Span:
 
 def _substance(trace: Trace) -> object:
     run = as_recorded(Trace(trace.spans))
-    return run.question, [step_data(step) for step in run.steps], run.answer
+    steps = [(step.language, step.code, (step.output or "").strip(), step.ok) for step in run.steps]
+    return run.question, steps, run.answer
 
 
 def audit_span(trace: Trace, claims: tuple[Claim, ...], span_id: str) -> Span:

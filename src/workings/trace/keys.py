@@ -57,7 +57,7 @@ PLAN = "workings.plan"  # what the model said that it would do
 
 # An execution. The error keys above hold what the code raised.
 CODE = "workings.execution.code"
-LANGUAGE = "workings.execution.language"  # python or shell
+LANGUAGE = "workings.execution.language"  # python, shell or sql
 STDOUT = "workings.execution.stdout"
 STDERR = "workings.execution.stderr"
 VALUE = "workings.execution.value"
@@ -115,7 +115,10 @@ EARLIER_QUESTIONS = "workings.earlier.questions"
 EARLIER_ANSWERS = "workings.earlier.answers"  # [{text, questions, steps}]
 EARLIER_STEPS = "workings.earlier.steps"  # evidence from turns that did not come with the run
 NOT_AN_ANSWER = "workings.not_an_answer"  # true: the output is our own word on why the run stopped
-UNRECORDED = "workings.unrecorded"  # what a span's source left out: time, output, outcome, files, usage
+JOINED = "workings.joined"  # on a step: the trace of the sandbox of ours that ran it
+UNRECORDED = (
+    "workings.unrecorded"  # what a span's source left out: time, output, outcome, files, usage, root, steps
+)
 
 # The root of a replay.
 REPLAY_OF = "workings.replay.of"  # the id of the trace that was run again

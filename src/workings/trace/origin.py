@@ -14,7 +14,7 @@ from workings.trace import keys
 Tags = Iterable[str] | Mapping[str, object]
 """Words, or a mapping, whose items become `name=value`."""
 
-_TAG_CHARACTERS = 200
+TAG_CHARACTERS = 200
 _GIT_SECONDS = 2
 
 
@@ -24,7 +24,7 @@ def root_attributes(tags: Tags | None, revision: str) -> dict[str, Any]:
         keys.REVISION: revision_of(revision),
         keys.VERSION: package_version(),
     }
-    return {key: value for key, value in found.items() if value} | _caller()
+    return {key: value for key, value in found.items() if value} | caller_span()
 
 
 def revision_of(stated: str) -> str:
@@ -37,12 +37,12 @@ def tag_list(tags: Tags) -> list[str]:
         tags = [f"{name}={value}" for name, value in tags.items()]
     listed = list(tags) if isinstance(tags, Iterable) and not isinstance(tags, str) else [tags]
     for tag in listed:
-        if not isinstance(tag, str) or not 0 < len(tag) <= _TAG_CHARACTERS:
-            raise InputError(f"A tag must be text of 1 to {_TAG_CHARACTERS} characters, not {tag!r:.80}.")
+        if not isinstance(tag, str) or not 0 < len(tag) <= TAG_CHARACTERS:
+            raise InputError(f"A tag must be text of 1 to {TAG_CHARACTERS} characters, not {tag!r:.80}.")
     return list(dict.fromkeys(listed))
 
 
-def _caller() -> dict[str, str]:
+def caller_span() -> dict[str, str]:
     # A program that never imported OpenTelemetry has no span, so we need not pay for the import.
     api = sys.modules.get("opentelemetry.trace")
     if not hasattr(api, "get_current_span") or api is None:

@@ -15,7 +15,7 @@ from workings.records import Activity, Artifact, RecordedRun, Usage
 from workings.records.activity import Kind
 from workings.store import Store
 from workings.store.packing import StoredItems
-from workings.trace import codec, keys
+from workings.trace import codec, keys, ran_here
 from workings.trace.cleaning import allowed, clean_file, clean_value, redactor_for
 from workings.trace.export import configured_exporter
 from workings.trace.histories import Histories
@@ -102,6 +102,14 @@ class _LiveTrace:
         if not self._model_known and (model := span.attributes.get(keys.MODEL)):
             counted["model"], self._model_known = str(model), True
         save_span(self.store, span, counted, self._stored)
+        if (
+            first
+            and span.is_step
+            and span.kind == "execution"
+            and self._root
+            and self.store.settings.store_content
+        ):
+            ran_here.note(self.store, span, is_of_a_sandbox=self._root.kind == "sandbox")
         self._steps, self._usage = steps, usage
         self._root = self._root or span
         if self._exporter and span.end is not None:
@@ -251,6 +259,6 @@ class LiveSpan:
 
 def _describe(error: BaseException | str) -> dict[str, str]:
     if isinstance(error, str):
-        return {keys.ERROR_MESSAGE: error}
+        return {keys.ERROR_MESSAGE: error} if error else {}
     # No traceback: it would show the host's code and paths to whoever may see the trace.
     return {keys.ERROR_TYPE: type(error).__name__, keys.ERROR_MESSAGE: str(error)}

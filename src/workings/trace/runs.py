@@ -15,6 +15,8 @@ from workings.trace.attributes import RUN
 from workings.trace.spans import Span, Trace
 from workings.trace.storage import earlier_turn_ids, load_evidence, load_trace
 
+_UNSEEN = Step(language="tool", kind="tool", tool="the agent's own work", status=None)
+
 
 def load_run(store: Store, reference: str) -> RecordedRun:
     """The run named by its trace's id, the start of that id, or `last`. It may still be running."""
@@ -27,9 +29,11 @@ def run_of(trace: Trace) -> RecordedRun:
     return auditing.audited(run) if run.audit_rules is None and run.has_answer else run
 
 
-def as_recorded(trace: Trace, known: dict[str, RecordedRun] | None = None) -> RecordedRun:
+def as_recorded(
+    trace: Trace, known: dict[str, RecordedRun] | None = None, files: codec.Files | None = None
+) -> RecordedRun:
     """`known` keeps the earlier turns, by their traces' ids, for a caller that reads one turn after another."""
-    known, files = {} if known is None else known, files_of(trace)
+    known, files = {} if known is None else known, files or files_of(trace)
     ids = earlier_turn_ids(trace)
     for trace_id in (each for each in ids if each not in known and trace.store):
         assert trace.store
@@ -116,7 +120,12 @@ def _alone(trace: Trace, files: codec.Files | None) -> RecordedRun:
         model=run.model or next((call.model for call in calls if call.model), None),
         # A run of ours that called no model used nothing.
         has_usage=counted if calls else not (trace.is_imported or root.lacks("usage")),
-        earlier_steps=(*_profiles(run), *filter(_is_a_result, run.of_type(Step))),
+        is_opaque=root.lacks("steps"),
+        earlier_steps=(
+            *_profiles(run),
+            *filter(_is_a_result, run.of_type(Step)),
+            *[_UNSEEN] * root.lacks("steps"),
+        ),
     )
 
 

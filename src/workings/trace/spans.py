@@ -42,7 +42,7 @@ class Span:
         """None while it runs, and where its source recorded no times: `start` then gives only the order."""
         return None if self.end is None or self.lacks("time") else (self.end - self.start) / 1e9
 
-    def lacks(self, what: Literal["time", "output", "outcome", "files", "usage"]) -> bool:
+    def lacks(self, what: Literal["time", "output", "outcome", "files", "usage", "root", "steps"]) -> bool:
         """Did its source leave this out?"""
         return what in self.attributes.get(keys.UNRECORDED, ())
 
@@ -61,6 +61,8 @@ class Trace:
     """None unless it came from the store."""
     contents: Mapping[str, bytes] = field(default_factory=dict, repr=False, compare=False)
     """The files that came inside a record from elsewhere, by their SHA-256."""
+    borrowed: frozenset[str] = frozenset()
+    """Those of its files that another trace has brought into the store."""
 
     @cached_property
     def root(self) -> Span:

@@ -6,7 +6,7 @@ from workings.errors import InputError
 from workings.evals.checks.attempt import Attempt, CheckBroke
 from workings.evals.checks.chart import Chart
 from workings.evals.checks.check import Check, CheckSpec
-from workings.evals.checks.conduct import Asks, Declines, NoCode
+from workings.evals.checks.conduct import Asks, Backed, Declines, NoCode
 from workings.evals.checks.custom import Custom, Verifier
 from workings.evals.checks.files import File, Image, Table
 from workings.evals.checks.number import Number
@@ -17,7 +17,21 @@ from workings.text import suggestion
 
 __all__ = ["Attempt", "Check", "CheckBroke", "CheckSandboxes", "CheckSpec", "parse_check"]
 
-_CLASSES = (Number, Text, Pattern, Writing, NoCode, Asks, Declines, Table, File, Image, Chart, Verifier)
+_CLASSES = (
+    Number,
+    Text,
+    Pattern,
+    Writing,
+    NoCode,
+    Backed,
+    Asks,
+    Declines,
+    Table,
+    File,
+    Image,
+    Chart,
+    Verifier,
+)
 _KINDS = {kind.name: kind for kind in _CLASSES}
 
 

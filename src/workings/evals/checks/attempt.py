@@ -43,7 +43,9 @@ class Attempt(RecordedRun):
     @property
     def called_tools(self) -> bool:
         """Then its steps cannot be run again, since a check never calls a tool."""
-        return any(step.language == "tool" and step.tool not in _LOOKUPS for step in self.of_type(Step))
+        return any(
+            step.language in ("tool", "sql") and step.tool not in _LOOKUPS for step in self.of_type(Step)
+        )
 
 
 class CheckBroke(Exception):

@@ -23,6 +23,7 @@ from workings.evals.task import Case
 from workings.records import Staging
 from workings.sandbox import Sandbox, spans
 from workings.store import Store
+from workings.trace import own_work
 from workings.trace.recorder import LiveSpan
 
 
@@ -49,7 +50,8 @@ class CallableAgent:
             with root.begin(Staging(name="stage files")) as span:
                 await spans.add_artifacts(span, await box.files(), "input")
             try:
-                answer = await self._call(assignment)
+                with own_work.listening() as heard:
+                    answer = await self._call(assignment)
             except (Exception, SystemExit, asyncio.CancelledError) as error:
                 if (task := asyncio.current_task()) and task.cancelling():
                     raise
@@ -57,11 +59,25 @@ class CallableAgent:
                 outage.extend([error] if isinstance(error, ModelError) else [])
                 raise Crashed(f"The agent raised {type(error).__name__}: {error}") from error
             _check_steps(assignment)
-            answer = answer.answer if isinstance(answer, Run) else answer
+            in_messages = own_work.told_by_messages(answer)
+            if not isinstance(answer, Run):
+                in_spans = own_work.told_by_spans(heard)
+                own_work.record(
+                    root, in_spans if in_spans and in_spans.of_kind("model") else in_messages or in_spans
+                )
+            answer = (
+                answer.answer
+                if isinstance(answer, Run)
+                else own_work.answer_in(in_messages)
+                if in_messages
+                else answer
+            )
             if answer is None or isinstance(answer, str | int | float):
                 said.append("" if answer is None else str(answer))
                 return said[0]
-            raise Crashed(f"The agent must return its answer as text, not {type(answer).__name__}.")
+            raise Crashed(
+                f"The agent must return its answer as text or its messages as a list, not {type(answer).__name__}."
+            )
 
         waited = await self._pace.wait()
         await box.start()

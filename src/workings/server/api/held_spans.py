@@ -38,6 +38,8 @@ class Found:
 class StoredSpans:
     """Those of a stored trace are deleted with it. The others wait, and the oldest make room."""
 
+    _more_are_waiting = False
+
     def get(self, store: Store, trace_id: str) -> Found:
         tally = store.resources.find(_TALLY, trace_id)  # first, so that any change after it shows
         late = store.resources.list(_LATE, parent=trace_id) if tally else ()
@@ -70,8 +72,7 @@ class StoredSpans:
                 store.resources.put(_WAITING, trace_id, {"id": trace_id, "size": size})
             elif found.spans:
                 store.resources.discard(_WAITING, [trace_id])
-        if waits and not found.spans:
-            self._trim(store)
+        self._more_are_waiting |= waits
 
     def refuse_more(self, store: Store, trace_id: str, found: Found) -> None:
         """Drops what was put off. From now on each request is tried at once, and so is told."""
@@ -80,7 +81,10 @@ class StoredSpans:
             if found.tally:
                 store.resources.put(_TALLY, trace_id, found.tally | {"is_full": True}, trace_id=trace_id)
 
-    def _trim(self, store: Store) -> None:
+    def trim(self, store: Store) -> None:
+        if not self._more_are_waiting:
+            return
+        self._more_are_waiting = False
         size, oldest = 0, []
         for count, each in enumerate(store.resources.list(_WAITING), 1):
             if (size := size + each["size"]) > _MOST_WAITING_BYTES or count > MOST_WAITING:
@@ -104,9 +108,11 @@ class RememberedSpans:
         return False
 
     def keep(self, store: Store, trace_id: str, found: Found, spans: Held, size: int, *, waits: bool) -> None:
-        """They stay until newer ones need the room."""
         self._size += size - self._traces.pop(trace_id, ({}, 0))[1]
         self._traces[trace_id] = spans, size
+
+    def trim(self, store: Store) -> None:
+        """They stay until newer ones need the room."""
         while self._size > _MOST_WAITING_BYTES or len(self._traces) > MOST_WAITING:
             self._size -= self._traces.pop(next(iter(self._traces)))[1]
 

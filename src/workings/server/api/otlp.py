@@ -19,8 +19,8 @@ from workings.server.failures import Failure, failure_of
 from workings.server.guard import is_deeper
 from workings.server.state import CallersStore, Shared
 from workings.text import well_formed
-from workings.trace.formats.fields import Data, objects
-from workings.trace.formats.otlp_wire import WireSpan, spans_in
+from workings.trace.formats.fields import Data
+from workings.trace.formats.otlp_wire import WireSpan, span_of, unread_spans
 
 router = APIRouter()
 
@@ -53,6 +53,14 @@ async def receive_traces(state: Shared, store: CallersStore, request: Request, b
     return _answer(answer, media_type, 200)
 
 
+@router.post("/v1/metrics", openapi_extra=takes(_JSON, _PROTOBUF))
+@router.post("/v1/logs", openapi_extra=takes(_JSON, _PROTOBUF))
+async def drop_other_signals(store: CallersStore, request: Request, body: Raw) -> Response:
+    """Exporters send these to the same endpoint. They are accepted and not kept."""
+    is_protobuf = request.headers.get("content-type", "").startswith(_PROTOBUF)
+    return Response(media_type=_PROTOBUF) if is_protobuf else Json({})
+
+
 def _decoded(data: bytes, media_type: str, nesting: int) -> Data:
     if media_type == _PROTOBUF:
         try:
@@ -74,17 +82,12 @@ def _decoded(data: bytes, media_type: str, nesting: int) -> Data:
 
 def _spans(record: Data, refusals: Refusals) -> Iterator[WireSpan]:
     """Each is read alone, so that a bad one does not cost the others."""
-    found = [
-        span
-        for resource in objects(record, "resource_spans")
-        for scope in objects(resource, "scope_spans")
-        for span in objects(scope, "spans")
-    ]
+    found = list(unread_spans(record))
     if len(found) > _MOST_SPANS:
         raise LimitError(f"The request is past the limit of {_MOST_SPANS:,} spans.")
-    for span in found:
+    for span, resource in found:
         try:
-            yield from spans_in({"resource_spans": [{"scope_spans": [{"spans": [span]}]}]})
+            yield span_of(span, resource)
         except InputError as error:
             refusals[str(error)] += 1
 

@@ -7,26 +7,30 @@ import json
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from workings.errors import InputError, LimitError
+from workings.errors import InputError, LimitError, NotFoundError
 from workings.grading.reviews import outdate_grades
 from workings.records import RecordedRun
+from workings.server import logs
 from workings.server.api.held_spans import REBUILD, Held, Overtaken, RememberedSpans, StoredSpans
 from workings.server.state import State
-from workings.server.upkeep import Duty
+from workings.server.upkeep import Duty, one_by_one
 from workings.store import Store
 from workings.store.chores import Chore
 from workings.trace import keys
 from workings.trace.cleaning import redactor_for
 from workings.trace.formats import vocabularies
 from workings.trace.formats.fields import text_of
-from workings.trace.formats.otlp import Collector, Spans
+from workings.trace.formats.otlp import Spans, built, follow
 from workings.trace.formats.otlp_wire import WireSpan
 from workings.trace.importing import Importer
+from workings.trace.joining import Joining
+from workings.trace.runs import as_recorded
 from workings.trace.spans import Event, Span, Trace
+from workings.trace.storage import load_evidence, stored_files
 from workings.trace.values import Cleaner
 
 log = logging.getLogger(__name__)
@@ -37,7 +41,6 @@ Refusals = Counter[str]
 
 MOST_SPANS = 10_000
 _MOST_MB = 32
-_EARLIER_TURNS = 20
 
 
 class Receiver:
@@ -46,7 +49,7 @@ class Receiver:
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         kind = StoredSpans if state.config.settings.store_content else RememberedSpans
         self._held: dict[str, StoredSpans | RememberedSpans] = defaultdict(kind)
-        self.duty = Duty(REBUILD, self._catch_up)
+        self.duty = Duty(REBUILD, one_by_one(self._catch_up))
 
     async def in_turn(self, store: Store, work: Callable[[], T]) -> T:
         """In a thread, and one at a time for each owner, so that none can take all of the threads."""
@@ -66,8 +69,10 @@ class Receiver:
                     raise InputError("it was recorded here, and stays as it is")
                 if not self._held[store.owner].put_off(store, trace_id := _stored_id(sent_id, own_id), new):
                     self._add(store, trace_id, new)
+                logs.note_trace(trace_id)
             except InputError as error:
                 refusals[f"trace {sent_id}: {error}"] += len(new)
+        self._held[store.owner].trim(store)
 
     def _catch_up(self, store: Store, chore: Chore) -> None:
         try:
@@ -109,15 +114,32 @@ class Receiver:
         Importer(store).add(self._read(store, trace_id, spans), replacing=replacing)
 
     def _read(self, store: Store, trace_id: str, spans: Held) -> Trace:
-        collector = Collector()
-        run = Collector().read(_wire_spans(spans))
+        run = built(wire := _wire_spans(spans))
         # An answer may rest on what an earlier turn of its conversation computed.
         if conversation := text_of(run.root.attributes.get(keys.CONVERSATION_ID)):
-            for turn_id in store.traces.turns_before(conversation, run.root.start)[-_EARLIER_TURNS:]:
-                if turn_id != trace_id and (earlier := self._held[store.owner].get(store, turn_id).all):
-                    collector.read(_wire_spans(earlier))
-            run = collector.read(_wire_spans(spans))
-        return replace(run, spans=tuple(_placed(span, trace_id) for span in run.spans))
+            turns = store.traces.turns_before(conversation, run.root.start or 0)
+            for turn_id in [each for each in turns if each != trace_id][-1:]:
+                if before := self._turn(store, turn_id):
+                    follow(run, as_recorded(before))
+        if keys.VERSION not in run.root.attributes:
+            Joining(store, run, wire).join()
+        trace = run.finish()
+        named = stored_files(trace.spans).keys() | _carried_files(trace.root)
+        borrowed = frozenset(filter(store.blobs.has, named - trace.contents.keys()))
+        return replace(trace, spans=tuple(_placed(span, trace_id) for span in trace.spans), borrowed=borrowed)
+
+    def _turn(self, store: Store, trace_id: str) -> Trace | None:
+        if not store.settings.store_content:
+            spans = self._held[store.owner].get(store, trace_id).all
+            return built(_wire_spans(spans)).finish() if spans else None
+        with contextlib.suppress(NotFoundError):
+            return turn if (turn := load_evidence(store, trace_id)).is_imported else None
+        return None
+
+
+def _carried_files(root: Span) -> set[str]:
+    steps = root.attributes.get(keys.EARLIER_STEPS, ())
+    return {file["sha256"] for step in steps for file in step["artifacts"] or () if file["stored"]}
 
 
 def _placed(span: Span, trace_id: str) -> Span:
@@ -139,8 +161,10 @@ def _is_of_a_run(attributes: dict[str, Any]) -> bool:
 
 
 def _redacted(span: WireSpan, cleaner: Cleaner) -> dict[str, Any]:
-    data = asdict(span)
-    return data | {name: cleaner.value(data[name]) for name in ("name", "message", "attributes", "events")}
+    data = vars(span)
+    return data | {
+        name: cleaner.value(data[name]) for name in ("name", "message", "attributes", "events", "resource")
+    }
 
 
 def _wire_spans(spans: Held) -> Spans:

@@ -13,6 +13,7 @@ from workings.agent.conversation import Conversation
 from workings.agent.handover import Handover
 from workings.errors import NotFoundError
 from workings.sandbox import AsyncSandbox
+from workings.server import logs
 from workings.server.failures import Failure, failure_of
 from workings.server.openai import inputs
 from workings.server.openai.attachments import attached, to_upload
@@ -74,6 +75,12 @@ class ResponseJob(Job):
         self.is_ending = True
         if self.response["status"] == "cancelled" and self._state.jobs.draining:
             self.response |= failed("The server stopped before this response was finished.")
+        if error_told := self.response["error"]:
+            log.warning(
+                "A response failed: %s",
+                error_told["message"].partition("\n")[0],
+                extra={"owner": self._store.owner},
+            )
         self.output.end_call("incomplete")
         try:
             await asyncio.to_thread(self._save_the_end)
@@ -93,7 +100,7 @@ class ResponseJob(Job):
         self._repeats = {trace_id for turn in conversation.turns for trace_id in turn.traces}
         standing = conversation.instructions  # unlike `instructions`, a system message outlasts its request
         files = await asyncio.to_thread(attached, self._shelves, store, body, stack)
-        model = await self._state.model(body.model)
+        model = await self._state.model(body.model, store)
         self.response["model"] = model.info.name
         container = None
         if body.code_tool:
@@ -147,6 +154,7 @@ class ResponseJob(Job):
     def _on_event(self, event: events.Event) -> None:
         self.output.on_event(event)
         if isinstance(event, events.RunStarted):  # from now on, also a killed run can be deleted whole
+            logs.note_trace(event.trace_id)
             self._link(event.trace_id)
             self._save()
 

@@ -8,6 +8,7 @@ from workings.server.pages import (
     assets,
     evaluations,
     importing,
+    overview,
     review,
     signing_in,
     sql,
@@ -16,5 +17,5 @@ from workings.server.pages import (
 )
 
 router = APIRouter(include_in_schema=False)
-for _part in (assets, signing_in, ask, traces, trace, answers, importing, sql, review, evaluations):
+for _part in (assets, signing_in, ask, overview, traces, trace, answers, importing, sql, review, evaluations):
     router.include_router(_part.router)

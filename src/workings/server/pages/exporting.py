@@ -1,4 +1,4 @@
-"""A trace as a download: a notebook with its files, a report, or one span as JSON."""
+"""A trace as a download: a notebook with its files, a report, a task, or one span as JSON."""
 
 import io
 import itertools
@@ -12,7 +12,10 @@ from typing import IO
 
 from fastapi import APIRouter, Response
 
-from workings.errors import InputError, NotFoundError
+from workings.errors import InputError, LimitError, NotFoundError
+from workings.evals.from_trace import task_from_trace
+from workings.evals.loading.writing import TASK_FILE
+from workings.evals.task import content_of
 from workings.records import RecordedRun
 from workings.render.data import json_text
 from workings.render.notebook import notebook_of
@@ -27,6 +30,7 @@ from workings.trace.storage import load_trace
 router = APIRouter()
 
 _NAME_CHARACTERS = 60
+_LARGEST_TASK_MB = 128
 
 
 @router.get("/traces/{trace}/notebook")
@@ -43,6 +47,21 @@ def get_report(store: CallersStore, trace: str) -> Response:
     return download(
         lambda: io.BytesIO(report_of(run).encode(errors="replace")), f"run-{run.trace_id[:12]}.html"
     )
+
+
+@router.get("/traces/{trace}/task")
+def get_task(store: CallersStore, trace: str) -> Response:
+    run = _with_content(store, trace)
+    if sum(file.size for file in run.inputs) > _LARGEST_TASK_MB << 20:
+        raise LimitError(
+            f"Its files have over {_LARGEST_TASK_MB} MB. Use: workings tasks from-trace {run.trace_id}"
+        )
+    (files, notes), stem = task_from_trace(run, store), f"task-{run.trace_id[:12]}"
+    files[TASK_FILE] = "".join(f"# {note}\n" for note in notes) + str(files[TASK_FILE])
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, file in files.items():
+            archive.writestr(f"{stem}/{name}", content_of(file))
+    return download(lambda: io.BytesIO(content.getvalue()), f"{stem}.zip")
 
 
 @router.get("/traces/{trace}/spans/{span}/json")

@@ -30,7 +30,8 @@ BOUNDS = {
     "max_seconds": "Seconds up to",
 }
 MOST_SELECTED = 100
-_FILTERS = ("q", "status", "model", "tag", "flagged", "when", "since", "until", *BOUNDS, "only")
+_NAMED = ("version", "environment", "session", "cause")
+_FILTERS = ("q", "status", "model", "tag", *_NAMED, "flagged", "when", "since", "until", *BOUNDS, "only")
 _LONGEST, _MOST_WORDS, _LARGEST = 200, 12, 1e9
 
 
@@ -88,7 +89,14 @@ class Address:
             "text": fields["q"],
             "status": checked_status(fields["status"] or None),
             "model": fields["model"] or None,
-            "tags": [fields["tag"]] if fields["tag"] else [],
+            "tags": [
+                tag
+                for tag in (fields["tag"], fields["environment"] and f"environment={fields['environment']}")
+                if tag
+            ],
+            "revision": fields["version"] or None,
+            "conversation_id": fields["session"] or None,
+            "cause": fields["cause"] or None,
             "flagged": fields["flagged"] == "yes",
             "unflagged": fields["flagged"] == "no",
             "since": max((start for start in starts if start is not None), default=None),

@@ -11,7 +11,7 @@ from workings import models
 from workings.errors import InputError, ModelError
 from workings.models import Message
 from workings.records.run import STATUSES
-from workings.server.state import Shared
+from workings.server.state import CallersStore, Shared
 from workings.text import well_formed
 
 router = APIRouter()
@@ -71,19 +71,20 @@ Text = Annotated[str, Form()]
 async def write_script(
     request: Request,
     state: Shared,
+    store: CallersStore,
     today: Annotated[date, Form()],
     wish: Text = "",
     failed: Text = "",
     error: Text = "",
 ) -> dict[str, str]:
-    """`failed` and `error` are a first try and what went wrong with it. Nothing here reads the store."""
+    """`failed` and `error` are a first try and what went wrong with it. No stored run is read."""
     if not 0 < len(wish.strip()) <= _LONGEST_WISH:
         raise InputError(f"Say what you want to see, in at most {_LONGEST_WISH} characters.")
     messages = _prompt(wish.strip(), today)
     if failed:
         correction = f"That script failed: {error[:_LONGEST_ERROR]}\nReply with the whole script, corrected."
         messages += [Message("assistant", _fenced(failed[:_LONGEST_SCRIPT])), Message("user", correction)]
-    model = await state.model(None)
+    model = await state.model(None, store)
     # Hosted reasoning models refuse a temperature, and spend a cap on thinking.
     local = model.info.provider == "local"
     asked = models.Request(

@@ -32,6 +32,7 @@ def read(record: Data) -> Trace:
     _Trajectory(run, run.root, record, depth=0).read()
     if ours := _ours(record):
         run.root.set(portable.restored(run, ours))
+        run.root.ok = not ours.keys() & {keys.ERROR_TYPE, keys.ERROR_MESSAGE}
     return run.finish()
 
 

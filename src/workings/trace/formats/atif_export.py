@@ -12,6 +12,8 @@ from workings.trace.runs import as_recorded
 from workings.trace.spans import Trace
 
 _KEPT = (keys.ARTIFACTS, keys.UNRECORDED, keys.EXIT_CODE, keys.STATUS, keys.DROPPED_BYTES, keys.REDACTED)
+_ERROR = (keys.ERROR_TYPE, keys.ERROR_MESSAGE)
+_OF_THE_RUN = (keys.RUN_STATUS, keys.TAGS, keys.REVISION, keys.CONVERSATION_ID, *_ERROR)
 
 
 def to_atif(trace: Trace) -> dict[str, Any]:
@@ -31,7 +33,7 @@ def to_atif(trace: Trace) -> dict[str, Any]:
         ):
             if len(steps) == 1 or (steps[-1].get("llm_call_count") == 0):
                 steps.append(_step(each, "agent", "") | {"llm_call_count": 0})
-            kept = _known({key: span.attributes.get(key) for key in _KEPT})
+            kept = _known({key: span.attributes.get(key) for key in (*_KEPT, *_ERROR)})
             _add_call(steps[-1], each, kept, is_evidence=each.is_code or each.span_id in results)
     if len(steps) == 1 or "tool_calls" in steps[-1]:
         steps.append({"source": "agent", "llm_call_count": 0})
@@ -48,6 +50,7 @@ def to_atif(trace: Trace) -> dict[str, Any]:
         "total_cached_tokens": run.usage.cache_read_tokens,
         "total_cost_usd": run.cost,
     }
+    about = _known({key: root.attributes.get(key) for key in _OF_THE_RUN})
     context = portable.context_of(run, profiles=True)
     return {
         "schema_version": "ATIF-v1.7",
@@ -56,7 +59,7 @@ def to_atif(trace: Trace) -> dict[str, Any]:
         "agent": _known(agent),
         "steps": [{"step_id": number} | step for number, step in enumerate(steps, 1)],
         "final_metrics": (_known(usage) if run.has_usage else {}) | {"total_steps": len(steps)},
-        "extra": {"workings": context | _known({keys.RUN_STATUS: root.attributes.get(keys.RUN_STATUS)})},
+        "extra": {"workings": context | about | {keys.TRACE_ID: trace.id}},
     }
 
 
@@ -86,6 +89,7 @@ def _add_call(written: dict[str, Any], step: Step, kept: dict[str, Any], *, is_e
     arguments = {
         "python": {"code": step.code},
         "shell": {"command": step.code},
+        "sql": {"sql": step.code},
         "edit": {"command": step.command, "path": step.path, "diff": step.code or None},
     }.get(step.language, step.arguments)
     call = {

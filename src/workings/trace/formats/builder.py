@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from workings.errors import LimitError
-from workings.records import EarlierAnswer, media
+from workings.prices import list_price
+from workings.records import EarlierAnswer, Usage, media
 from workings.records.activity import Kind
-from workings.trace import keys
+from workings.trace import codec, keys
 from workings.trace.attributes import USAGE
 from workings.trace.formats.fields import count, dollars, from_base64, text_of, without_colours
 from workings.trace.spans import Event, Span, Trace
@@ -31,6 +32,7 @@ class Draft:
     has_output: bool = True
     span_id: str | None = None
     events: tuple[Event, ...] = ()
+    is_of_an_earlier_turn: bool = False
 
     def set(self, attributes: dict[str, Any]) -> None:
         """A value of None is left out."""
@@ -72,6 +74,8 @@ class Builder:
     parent: Draft | None = None
     """The subagent that new spans go under."""
     last_step: Draft | None = None
+    first_of_the_turn: int = 0
+    """The place in `drafts` at which the last question came."""
 
     def ask(self, text: str) -> None:
         if text.strip():
@@ -80,6 +84,7 @@ class Builder:
                     EarlierAnswer("\n\n".join(self.said), len(self.questions), self.steps)
                 )
             self.questions.append(text)
+            self.first_of_the_turn = len(self.drafts)
             self.said.clear()
 
     def say(self, text: str) -> None:
@@ -173,6 +178,7 @@ class Builder:
 
     def finish(self) -> Trace:
         trace_id = content_id(self.record)
+        self._price()
         answer = "\n\n".join(self.said)
         status = "failed" if self.root.ok is False else "answered" if answer else None
         own_id = text_of(self.id) or None
@@ -189,6 +195,15 @@ class Builder:
             }
         )
         return Trace(self._spans(trace_id), contents=self.contents)
+
+    def _price(self) -> None:
+        """At list prices, unless the source states a cost or is a run of ours."""
+        calls = [draft.attributes for draft in self.drafts if draft.kind == "model"]
+        if not (keys.VERSION in self.root.attributes or any(keys.COST in call for call in calls)):
+            for call in calls:
+                used = Usage(**codec.read(call, USAGE))
+                if (cost := list_price(used, call.get(keys.MODEL), call.get(keys.PROVIDER))) is not None:
+                    call[keys.COST] = cost
 
     def _spans(self, trace_id: str) -> tuple[Span, ...]:
         drafts = (self.root, *self.drafts)

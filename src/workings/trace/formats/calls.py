@@ -7,6 +7,7 @@ from typing import Any
 from workings.trace import keys
 from workings.trace.formats.builder import Builder, Draft
 from workings.trace.formats.fields import Data, bounded, get, parsed, text_of, without_colours
+from workings.trace.formats.queries import as_table, query_in
 
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PYTHON = {"python", "ipython", "py", "jupyter", "repl", "interpreter", "notebook"}
@@ -14,13 +15,19 @@ _SHELL = {"bash", "shell", "sh", "zsh", "terminal", "cmd", "console"}
 _RUNS = {"run", "exec", "execute", "execution", "executor", "runner", "eval", "sandbox", "tool"}
 _RUNNABLE = {"code", "cell", "script", "command", "commands", "program"}
 _NAMES_A_RUNNER = _PYTHON | _SHELL | _RUNS | _RUNNABLE
-_ANSWERING = ("finish", "final_answer", "submit_answer", "attempt_completion")
+_ANSWERING = ("finish", "final_answer", "submit_answer", "attempt_completion", "final_result")
 
 _EXCEPTIONS = "|".join(name for name in dir(builtins) if name.endswith(("Error", "Exception", "Interrupt")))
 _RAISED = re.compile(rf"(?:{_EXCEPTIONS})(?:$|[:(])")
 _REFUSED = re.compile(r"\s*(?:error|exception|execution (?:failed|error))\b[:!]? *(?![-+.\d=])[^\W\d]", re.I)
 _EXIT_CODE = re.compile(
     r"^\[?(?:(?:the )?(?:command|process) \w+ with )?exit[ _]?code:? (-?\d{1,3})\b", re.I | re.MULTILINE
+)
+_DATABASE_ERROR = re.compile(
+    r"\s*(?:\(?[\w. ]{0,40}(?:error|exception)\)?[:( ]|no such (?:table|column))", re.I
+)
+_ERROR_NAME = re.compile(
+    r"^(?:Error: \(?)?(?:\w+\.)*(\w*(?:Error|Exception|Interrupt))(?<!^Error)(?:[:()]|$)", re.MULTILINE
 )
 _TEXT_FIELDS = ("stdout", "stderr", "logs", "output", "result", "results", "text", "content", "traceback")
 _EXIT_FIELDS = ("exit_code", "return_code", "returncode")
@@ -46,6 +53,8 @@ def start_call(run: Builder, name: Any, arguments: Any, call_id: Any = None) -> 
 def _code(name: str, arguments: Any) -> tuple[str, str] | None:
     """The name and the arguments must agree: `lookup_country(code="NL")` runs nothing."""
     words = {word.lower() for word in _WORDS.findall(name)}
+    if query := query_in(words, arguments):
+        return query, "sql"
     only_runs = bool(words) and words <= _NAMES_A_RUNNER
     if not (only_runs or words & (_PYTHON | _SHELL) or (words & _RUNS and words & _RUNNABLE)):
         return None
@@ -94,7 +103,13 @@ def finish_call(run: Builder, draft: Draft | None, result: Any, failed: Any = No
             data = source if isinstance(source, str) else get(source, "data", "url")
             run.add_image(draft, data, get(source, "media_type", "mime_type"))
     output = text_of(result)
-    if isinstance(fields := parsed(output), dict):
+    is_query = draft.attributes.get(keys.LANGUAGE) == "sql"
+    if is_query and ok is not False and (table := as_table(draft.attributes[keys.CODE], output)):
+        draft.set({keys.TOOL_RESULT: output})
+        output = table
+    elif is_query and _DATABASE_ERROR.match(output):
+        ok = False
+    elif isinstance(fields := parsed(output), dict):
         output, stated = _from_fields(draft, fields, output)
         ok = ok if stated is None else stated and ok is not False
     if draft.kind == "execution" and (exit_code := _EXIT_CODE.search(output)):
@@ -106,6 +121,8 @@ def finish_call(run: Builder, draft: Draft | None, result: Any, failed: Any = No
     elif ok is None and draft.attributes.get(keys.LANGUAGE) != "shell":
         ok = True  # Python that fails says so. A shell command need not.
     draft.finish(output, ok)
+    if ok is False and (named := _ERROR_NAME.findall(without_colours(output[-2000:]))):
+        draft.attributes.setdefault(keys.ERROR_TYPE, "".join(named[-1]))
     _note_created_file(run, draft)
 
 

@@ -8,6 +8,7 @@ from workings.trace.formats import anthropic, gemini, openai
 from workings.trace.formats.builder import Builder
 from workings.trace.formats.calls import finish_call, start_call
 from workings.trace.formats.fields import Data, get, objects, text_of
+from workings.trace.formats.langchain import bare_message
 from workings.trace.spans import Trace
 
 CUT_SHORT = "workings.cut_short"
@@ -39,8 +40,10 @@ def is_message(record: Any) -> bool:
 
 def history_of(record: Any) -> list[Data] | None:
     for name in _HISTORY:
-        if isinstance(found := get(record, name), list) and any(map(is_message, found)):
-            return objects(record, name)
+        if isinstance(found := get(record, name), list):
+            found = list(map(bare_message, found))
+            if any(map(is_message, found)):
+                return objects({name: found}, name)
     return None
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import cast, get_args
 
 from workings.errors import InputError, LimitError
+from workings.records import RecordedRun
 from workings.records.activity import Kind
 from workings.trace import keys
 from workings.trace.formats import portable, vocabularies
@@ -51,22 +52,29 @@ class Collector:
 
     def read(self, spans: Spans) -> Trace:
         """A live export sends each turn of a conversation alone, so here each is given those before it."""
-        run = _built(spans)
+        run = built(spans)
         if not (conversation := text_of(run.root.attributes.get(keys.CONVERSATION_ID))):
             return run.finish()
-        before = self._last_turns.get(conversation)
-        follows = before and before.root.start < (run.root.start or 0)
-        if before and follows and keys.EARLIER_QUESTIONS not in run.root.attributes:
-            run.root.set(portable.context_after(as_recorded(before)))
+        if (before := self._last_turns.get(conversation)) and before.root.start < (run.root.start or 0):
+            follow(run, as_recorded(before))
             run.contents |= before.contents
         self._last_turns[conversation] = run.finish()
         return self._last_turns[conversation]
 
 
-def _built(spans: Spans) -> Builder:
+def follow(run: Builder, before: RecordedRun) -> None:
+    """Gives it the turn before as evidence, in the place of what its own messages repeat of that."""
+    if keys.EARLIER_QUESTIONS not in run.root.attributes:
+        run.root.set(portable.context_after(before))
+        run.drafts = [draft for draft in run.drafts if not draft.is_of_an_earlier_turn]
+
+
+def built(spans: Spans) -> Builder:
     ordered = sorted(spans.values(), key=lambda span: (span.start or 0, span.span_id))
     first = ordered[0]
     record = [vars(span) | {"events": [vars(event) for event in span.events]} for span in ordered]
+    for each in record:  # a trace's id is the hash of this, and is the same in every version
+        del each["resource"]
     run = Builder("otlp", record, first.attributes.get(keys.TRACE_ID) or first.trace_id)
     tops = [span for span in ordered if span.parent_id not in spans]
     children: dict[str | None, list[WireSpan]] = {}
@@ -82,6 +90,11 @@ def _built(spans: Spans) -> Builder:
         _read_ours(run, ordered, tops)
     else:
         ForeignTrace(run, tree, tops).read()
+    # A root's parent may be in another service. Then it is told from a part by holding all else, and an answer.
+    has_ended = run.said or run.root.ok is False or keys.RUN_STATUS in run.root.attributes
+    could_be_whole = len(tops) == 1 and len(tree) > 1 and has_ended
+    if not (could_be_whole or any(top.parent_id is None for top in tops)):
+        run.root.set({keys.UNRECORDED: [*run.root.attributes.get(keys.UNRECORDED, ()), "root"]})
     return run
 
 

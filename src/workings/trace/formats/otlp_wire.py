@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from workings.errors import InputError
 from workings.trace.formats.fields import Data, bounded, from_base64, get, is_time, objects, text_of
 from workings.trace.spans import Event
 
+_OF_THE_PROGRAM = ("service.name", "service.version", "deployment.environment", "vcs.ref.head.revision")
 _HEX = re.compile(r"[0-9a-fA-F]+")
 
 
@@ -24,6 +25,8 @@ class WireSpan:
     message: str
     attributes: dict[str, Any]
     events: tuple[Event, ...]
+    resource: dict[str, Any] = field(default_factory=dict)
+    """The attributes of the program that sent it."""
 
 
 def recognises(record: Data) -> bool:
@@ -51,15 +54,18 @@ def from_protobuf(data: bytes) -> Iterator[Data]:
 
 
 def spans_in(record: Data) -> list[WireSpan]:
-    return [
-        _span(span)
-        for resource in objects(record, "resource_spans", "batches")
-        for scope in objects(resource, "scope_spans", "instrumentation_library_spans")
-        for span in objects(scope, "spans")
-    ]
+    return [span_of(span, resource) for span, resource in unread_spans(record)]
 
 
-def _span(span: Data) -> WireSpan:
+def unread_spans(record: Data) -> Iterator[tuple[Data, dict[str, Any]]]:
+    for batch in objects(record, "resource_spans", "batches"):
+        stated = _pairs(batch.get("resource"), "attributes")
+        resource = {name: value for name, value in stated.items() if name.startswith(_OF_THE_PROGRAM)}
+        for scope in objects(batch, "scope_spans", "instrumentation_library_spans"):
+            yield from ((span, resource) for span in objects(scope, "spans"))
+
+
+def span_of(span: Data, resource: dict[str, Any]) -> WireSpan:
     trace_id, span_id = hex_id(get(span, "trace_id"), 16), hex_id(get(span, "span_id"), 8)
     if not (trace_id and span_id):
         raise InputError(f"the span {text_of(span.get('name'))!r:.60} has no valid trace id and span id")
@@ -81,6 +87,7 @@ def _span(span: Data) -> WireSpan:
             )
             for event in objects(span, "events")
         ),
+        resource,
     )
 
 

@@ -12,6 +12,7 @@ from workings.trace.formats.builder import Builder
 from workings.trace.formats.fields import bounded, count, dollars, from_base64, objects, parsed, text_of
 
 FILES = "workings.export.files"  # on a root: {sha256: base64}
+_MOST_CARRIED = 200
 _MAX_CARRIED_BYTES = 32 << 20
 
 # OTLP carries these as JSON text.
@@ -45,7 +46,7 @@ def context_after(turn: RecordedRun) -> dict[str, Any]:
     return {
         keys.EARLIER_QUESTIONS: [*turn.earlier_questions, turn.question],
         keys.EARLIER_ANSWERS: [vars(answer) for answer in turn.answers] or None,
-        keys.EARLIER_STEPS: [step_data(step) for step in (*turn.earlier_steps, *turn.steps)],
+        keys.EARLIER_STEPS: [step_data(step) for step in (*turn.earlier_steps, *turn.steps)][-_MOST_CARRIED:],
         keys.ARTIFACTS: [file_data(file, "input") for file in turn.inputs] or None,
     }
 
@@ -121,7 +122,9 @@ def _step(run: Builder, step: Any) -> dict[str, Any]:
     return optional | {
         "code": text_of(step.get("code")),
         "ok": step["ok"] if isinstance(step.get("ok"), bool) else None,
-        "language": step["language"] if step.get("language") in ("shell", "edit", "profile") else "python",
+        "language": step["language"]
+        if step.get("language") in ("shell", "sql", "edit", "profile")
+        else "python",
         "cut": bool(step.get("cut")),
         "outdated": bool(step.get("outdated")),
         "more_files": bool(step.get("more_files")),

@@ -1,11 +1,14 @@
-"""What a span's attributes mean, in OpenTelemetry's `gen_ai.*` names or OpenInference's, new and old."""
+"""What a span's attributes mean, in OpenTelemetry's `gen_ai.*` names, OpenInference's or OpenLLMetry's."""
 
+import contextlib
+import json
 from typing import Any
 
 from workings.records.activity import Kind
 from workings.trace import keys
 from workings.trace.formats.builder import stated_usage
 from workings.trace.formats.fields import Data, get, parsed, text_of
+from workings.trace.formats.langchain import payload_of, tool_message
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("llm", "chat", "generate_content", "text_completion"), "model"),
@@ -13,6 +16,8 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("agent", "invoke_agent"), "agent"),
 }
 _MAX_KEY_PARTS = 12
+_PROMPT = ("user", keys.INPUT_MESSAGES, "llm.input_messages", "gen_ai.prompt")
+_REPLY = ("assistant", keys.OUTPUT_MESSAGES, "llm.output_messages", "gen_ai.completion")
 
 
 def kind_of(attributes: Data) -> Kind | None:
@@ -62,39 +67,79 @@ def has_usage(attributes: Data) -> bool:
 
 
 def tool_name(attributes: Data) -> Any:
-    return get(attributes, keys.TOOL_NAME, "tool.name")
+    return get(attributes, keys.TOOL_NAME, "tool.name", "ai.toolCall.name")
+
+
+def input_of(attributes: Data) -> Any:
+    return payload_of(get(attributes, keys.INPUT, "traceloop.entity.input"))
+
+
+def output_of(attributes: Data) -> Any:
+    return payload_of(
+        get(attributes, keys.OUTPUT, "final_result", "traceloop.entity.output", "ai.response.text")
+    )
 
 
 def tool_call(attributes: Data) -> tuple[Any, Any]:
     """The arguments and the id."""
-    arguments = parsed(
-        get(attributes, keys.TOOL_ARGUMENTS, "tool_arguments", "gcp.vertex.agent.tool_call_args", keys.INPUT)
+    stated = get(
+        attributes,
+        keys.TOOL_ARGUMENTS,
+        "tool_arguments",
+        "gcp.vertex.agent.tool_call_args",
+        "ai.toolCall.args",
     )
+    arguments = parsed(input_of(attributes) if stated is None else payload_of(stated))
     if isinstance(arguments, dict) and "kwargs" in arguments:  # a traced Python call
         arguments = arguments["kwargs"] or text_of(arguments.get("args"))
-    return arguments, get(attributes, keys.TOOL_CALL_ID, "tool.id", "tool_call.id")
+    call_id = get(attributes, keys.TOOL_CALL_ID, "tool.id", "tool_call.id", "ai.toolCall.id")
+    return arguments, call_id or get(tool_message(_returned(attributes)), "tool_call_id")
 
 
-def tool_result(attributes: Data) -> Any:
-    found = get(attributes, keys.TOOL_RESULT, "tool_response", "gcp.vertex.agent.tool_response", keys.OUTPUT)
+def tool_result(attributes: Data) -> tuple[Any, bool]:
+    """With whether it says that the call failed."""
+    if message := tool_message(found := _returned(attributes)):
+        return message.get("content"), message.get("status") == "error"
+    if isinstance(found, str) and found[:1] == found[-1:] == '"':  # text, written as JSON
+        with contextlib.suppress(ValueError):
+            found = json.loads(found)
     documents = [
         get(item.get("document"), "content") for item in _numbered(attributes, "retrieval.documents")
     ]
-    return documents or found
+    return documents or found, False
+
+
+def _returned(attributes: Data) -> Any:
+    stated = get(
+        attributes, keys.TOOL_RESULT, "tool_response", "gcp.vertex.agent.tool_response", "ai.toolCall.result"
+    )
+    return output_of(attributes) if stated is None else payload_of(stated)
+
+
+def calls_asked_for(attributes: Data) -> dict[str, Any]:
+    """The arguments that a model's reply gave to each call, by its id."""
+    found = {}
+    for message in _messages(attributes, *_REPLY):
+        for call in (*_listed(message.get("tool_calls")), *_listed(message.get("parts"))):
+            if call_id := text_of(get(call, "id")):
+                found[call_id] = parsed(get(get(call, "function") or call, "arguments"))
+    return found
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
 
 
 def messages_of(attributes: Data) -> list[Data]:
     """What went into a model call and what came out, as chat messages."""
-    messages: list[Data] = []
-    for role, whole, flat, old in (
-        ("user", keys.INPUT_MESSAGES, "llm.input_messages", "gen_ai.prompt"),
-        ("assistant", keys.OUTPUT_MESSAGES, "llm.output_messages", "gen_ai.completion"),
-    ):
-        found = parsed(get(attributes, whole, old))
-        if not isinstance(found, list):
-            found = _numbered(attributes, flat) or _numbered(attributes, old) or [{"content": found}]
-        messages += [{"role": role} | _unwrapped(message) for message in found if isinstance(message, dict)]
-    return messages
+    return [*_messages(attributes, *_PROMPT), *_messages(attributes, *_REPLY)]
+
+
+def _messages(attributes: Data, role: str, whole: str, flat: str, old: str) -> list[Data]:
+    found = parsed(get(attributes, whole, old))
+    if not isinstance(found, list):
+        found = _numbered(attributes, flat) or _numbered(attributes, old) or [{"content": found}]
+    return [{"role": role} | _unwrapped(message) for message in found if isinstance(message, dict)]
 
 
 def _unwrapped(message: Data) -> dict[str, Any]:

@@ -94,7 +94,7 @@ class Turn(Job):
         session, problem = None, "The run was stopped before it began."
         try:
             live.say("Loading the model. A local one can take some minutes the first time")
-            model = await state.model(self.model)
+            model = await state.model(self.model, thread.store)
             live.say("Starting the sandbox")
             session = await self._session()
             for file in self.files:

@@ -1,7 +1,7 @@
 // The list of traces. Its whole state is in the address, so Back undoes any change and a link shares it.
 import { fill, request, say } from "./site.js";
 
-export const FIELDS = "q status model tag flagged when since until min_cost max_cost min_seconds max_seconds only sort after".split(" ");
+export const FIELDS = "q status model tag version environment session cause flagged when since until min_cost max_cost min_seconds max_seconds only sort after".split(" ");
 const holder = document.getElementById("list");
 const knownIn = (element) => JSON.parse(element.querySelector("[data-known]").dataset.known);
 const ownZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
