@@ -66,6 +66,8 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "sqlite_only: is about the embedded store, or uses no store")
     config.addinivalue_line("markers", "hostile: attacks the sandbox, so .ci/run runs it on every back end")
     config.addinivalue_line("markers", "only_on(*backends): is about how these back ends are built")
+    for name in ("benchmark", "vcr"):
+        config.addinivalue_line("markers", f"{name}: LangChain's suite has it; its plugin is left out")
     # A shell's background job ignores Ctrl-C, and would pass that on to the programs that tests interrupt.
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)

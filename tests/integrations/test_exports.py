@@ -7,9 +7,11 @@ from workings import ConfigError, integrations
 
 EXPORTS = {
     "AnthropicTools": ("anthropic", "anthropic"),
+    "DeepAgentsSandbox": ("deepagents", "deepagents"),
     "InspectSandbox": ("inspect_ai", "inspect"),
     "PydanticAIWorkspace": ("pydantic_ai", "pydantic-ai"),
     "SmolagentsExecutor": ("smolagents", "smolagents"),
+    "langchain_tool": ("langchain_core", "langchain"),
     "openai_agents_tool": ("agents", "openai-agents"),
 }
 

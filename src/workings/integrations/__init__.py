@@ -8,25 +8,31 @@ from workings.errors import ConfigError
 
 if TYPE_CHECKING:
     from workings.integrations.anthropic_tools import AnthropicTools
+    from workings.integrations.deepagents_sandbox import DeepAgentsSandbox
     from workings.integrations.inspect_sandbox import InspectSandbox
+    from workings.integrations.langchain_python import langchain_tool
     from workings.integrations.openai_tool import openai_agents_tool
     from workings.integrations.pydantic_workspace import PydanticAIWorkspace
     from workings.integrations.smolagents_executor import SmolagentsExecutor
 
 __all__ = [
     "AnthropicTools",
+    "DeepAgentsSandbox",
     "InspectSandbox",
     "PydanticAIWorkspace",
     "SmolagentsExecutor",
+    "langchain_tool",
     "openai_agents_tool",
 ]
 
 # Our module, the framework's, and the extra that installs it.
 _HOMES = {
     "AnthropicTools": ("anthropic_tools", "anthropic", "anthropic"),
+    "DeepAgentsSandbox": ("deepagents_sandbox", "deepagents", "deepagents"),
     "InspectSandbox": ("inspect_sandbox", "inspect_ai", "inspect"),
     "PydanticAIWorkspace": ("pydantic_workspace", "pydantic_ai", "pydantic-ai"),
     "SmolagentsExecutor": ("smolagents_executor", "smolagents", "smolagents"),
+    "langchain_tool": ("langchain_python", "langchain_core", "langchain"),
     "openai_agents_tool": ("openai_tool", "agents", "openai-agents"),
 }
 

@@ -20,10 +20,13 @@ def clipped(text: str) -> str:
     return cut(text, _MAX_CHARACTERS)
 
 
-def report(cell: Cell) -> str:
+def report(cell: Cell, *, with_displayed: bool = False) -> str:
+    """`with_displayed` is for an adapter that hands charts and tables on."""
     lines = [cell.output]
     if files := [artifact.name for artifact in cell.artifacts if artifact.kind == "file"]:
         lines.append(f"Files written: {', '.join(files)}")
+    if with_displayed and (shown := [each.name for each in cell.artifacts if each.kind != "file"]):
+        lines.append(f"Displayed: {', '.join(shown)}")
     if not cell.state_kept:
         lines.append("Python was started again: earlier variables are gone, and files are kept.")
     return clipped("\n".join(filter(None, lines))) or "(no output)"
