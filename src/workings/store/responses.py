@@ -16,6 +16,8 @@ RESPONSE, KEY, CONTAINER, CURRENT = "response", "idempotency key", "container", 
 EARLIER = "earlier container file"  # not listed, but a citation still gives what it cited
 VARIABLES = "variables of a container"  # with its id, while it has no sandbox
 AUTOMATIC = "automatic container"  # a mark, with the container's id
+# With its id. The parent is a hash of the conversation that it has served, without and with the last answer.
+ASKED, ANSWERED = "request to a container", "answer from a container"
 _USE = "use of an automatic container"  # by a trace; the parent is the container
 _REPEAT = "repeat of a turn"  # by a trace; the parent is the turn's own trace
 _NEVER_RAN_NS = 86_400 * 10**9
@@ -69,7 +71,8 @@ class Responses:
         """With its files. `Blobs.collect` then frees their content."""
         name = plain(container_id)
         with self._database.using_reserve(), self._database.write(self._owner) as connection:
-            self._delete(connection, _ROW.kind.in_((CONTAINER, AUTOMATIC, VARIABLES)), _ROW.id == name)
+            own = (CONTAINER, AUTOMATIC, VARIABLES, ASKED, ANSWERED)
+            self._delete(connection, _ROW.kind.in_(own), _ROW.id == name)
             self._delete(connection, _ROW.kind.in_((CURRENT, EARLIER, _USE)), _ROW.parent == name)
 
     def _delete(self, connection: Connection, *which: ColumnElement[bool]) -> list[Any]:

@@ -21,6 +21,7 @@ from workings.server.openai.bodies import CodeTool, NewContainer, NewResponse
 from workings.server.openai.citations import cited
 from workings.server.openai.containers import Container, Containers
 from workings.server.openai.output import Output
+from workings.server.openai.recognizing import Transcript
 from workings.server.openai.references import Sourced, earlier_container, resolved
 from workings.server.openai.shapes import ending, failed, new_response
 from workings.server.openai.shelves import Shelves
@@ -168,14 +169,17 @@ class ResponseJob(Job):
 
     def _container_for(self, tool: CodeTool, items: Sourced, stack: contextlib.AsyncExitStack) -> str:
         """`auto` goes on in the container of the response before, unless it asks for other limits."""
+        transcript = Transcript(self._state, self._store, self._body)
         if isinstance(tool.container, str):
+            stack.enter_context(transcript.served_by(tool.container, self.response))
             return tool.container
         self._containers.options_for(tool.container)
         wanted = tool.container.model_dump(include={"memory_limit", "network_policy"}, exclude_none=True)
-        if earlier := earlier_container(items, self._before):
+        if earlier := earlier_container(items, self._before) or transcript.free_container():
             with contextlib.suppress(NotFoundError):
                 record = self._shelves.for_new(self._store).resources.get(CONTAINER, earlier)
                 if all(record.get(name) == value for name, value in wanted.items()):
+                    stack.enter_context(transcript.served_by(earlier, self.response))
                     return str(earlier)
         new = NewContainer(name="auto", **wanted)
         made: str = self._containers.create(self._store, new, automatic=True)["id"]
@@ -185,6 +189,7 @@ class ResponseJob(Job):
                 await self._containers.delete(self._store, made)
 
         stack.push_async_callback(discard_if_unused)
+        stack.enter_context(transcript.served_by(made, self.response, is_new=True))
         return made
 
     async def _fit(self, handover: Handover, box: AsyncSandbox) -> None:

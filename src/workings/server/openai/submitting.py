@@ -9,6 +9,7 @@ from workings.errors import NotFoundError
 from workings.server.failures import Failure
 from workings.server.openai.bodies import NewResponse
 from workings.server.openai.output import Output
+from workings.server.openai.recognizing import Transcript
 from workings.server.openai.references import earlier_container, resolved
 from workings.server.openai.responding import ResponseJob
 from workings.server.openai.shapes import failed
@@ -67,7 +68,8 @@ class Submissions:
             return home_of(name)
         if isinstance(tool.container, str):
             return home_of(tool.container)
-        return home_of(earlier_container(resolved(store, body.items), before) or name)
+        earlier = earlier_container(resolved(store, body.items), before)
+        return home_of(earlier or Transcript(self._state, store, body).last_container() or name)
 
     def submit(
         self, store: Store, body: NewResponse, raw: bytes, headers: Mapping[str, str]
