@@ -33,6 +33,8 @@ from workings.cli.main import main
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 SERVER_PAGE = ROOT / "docs/server.md"
+INTEGRATIONS_PAGE = ROOT / "docs/integrations.md"
+RUN_APART = (SERVER_PAGE, INTEGRATIONS_PAGE)
 REFERENCES = runpy.run_path(str(ROOT / "scripts/write_references.py"))
 FENCED = re.compile(
     r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?', re.MULTILINE | re.DOTALL
@@ -107,8 +109,8 @@ def run_console(block):
         assert status == 0 or following == "echo $?", f"{line} exited with {status}:\n{printed}"
 
 
-def run_examples(page):
-    names = {"__name__": "__main__"}
+def run_examples(page, **given):
+    names = {"__name__": "__main__", **given}
     for block in blocks(page):
         if block.file:
             Path(block.file).write_text(block.text, encoding="utf-8")
@@ -130,7 +132,9 @@ def clone(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PATH", os.environ["PATH"])  # the command rewrites it
 
 
-@for_each([p for p in PAGES if p != SERVER_PAGE and {"python", "console"} & {b.language for b in blocks(p)}])
+@for_each(
+    [p for p in PAGES if p not in RUN_APART and {"python", "console"} & {b.language for b in blocks(p)}]
+)
 def test_the_examples_print_what_the_page_shows(page, clone):
     run_examples(page)
 
@@ -147,6 +151,39 @@ def test_the_examples_for_the_server_print_what_the_page_shows(clone, monkeypatc
         monkeypatch.setenv("E2B_API_KEY", server.key)
         monkeypatch.setenv("E2B_DOMAIN", "localhost")
         run_examples(SERVER_PAGE)
+
+
+@pytest.mark.slow
+def test_the_examples_for_integrations_print_what_the_page_shows(clone, monkeypatch):
+    from support import javascript
+    from support.langchain_models import calling, chat_model
+    from support.model_servers import ModelServer, Turn
+    from support.serving import serving
+
+    from workings.models import ScriptedModel
+
+    total = "sales = load_table('sales.csv'); print(sales.groupby('region').revenue.sum())"
+    west = "West sold most: 9,811.30."
+    cells = {"Which": total, "How": "print(len(sales))"}
+
+    def analyst(request):
+        """Its second answer is what the cell printed, so it shows whether the variable was there."""
+        if (last := request.messages[-1]).role == "user":
+            code = next(code for word, code in reversed(cells.items()) if f"{word} " in last.text)
+            return {"tool_calls": [{"name": "python", "arguments": {"code": code}}]}
+        return west if "West" in last.text else f"It has {re.search('[0-9]+', last.text)[0]} rows."
+
+    with serving(model=ScriptedModel(analyst)) as server, ModelServer() as provider:
+        provider.will(
+            calling("run_python", code=f"{total}; sales.revenue.plot();"),
+            Turn(west),
+            calling("execute", command="tail -n +2 sales.csv | wc -l > /mnt/data/count.txt"),
+            Turn("Done."),
+        )
+        Path("package.json").write_text("{}")
+        for name, value in (javascript.NPM_OPTIONS | javascript.variables_for(server)).items():
+            monkeypatch.setenv(name, value)
+        run_examples(INTEGRATIONS_PAGE, model=chat_model(provider))
 
 
 @pytest.mark.parametrize(
