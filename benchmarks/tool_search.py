@@ -1,70 +1,176 @@
-"""Recall of tool search on labelled queries.
+"""Recall of tool search on labelled queries, beside FastMCP's, in one run.
 
-.venv/bin/python benchmarks/tool_search.py FOLDER [--embeddings]
+.venv/bin/python benchmarks/tool_search.py FOLDER [--embeddings] [--no-peer]
 
-FOLDER has tools.jsonl (name, description, and optionally id, source and input_schema) and queries.jsonl (query, and
-relevant: a list of ids). Choices are made on the first, third, ... queries; the others are held out.
+FOLDER is one of these:
+
+- A folder with tools.jsonl (name, description, and optionally id, source and input_schema) and queries.jsonl (query,
+  and relevant: a list of ids). Choices are made on the first, third, ... queries; the others are held out.
+- A checkout of https://github.com/icip-cas/LiveMCPBench (Apache-2.0): real MCP servers' tools, and whole tasks that its
+  authors labelled. A label is a bare name, so any server's tool of that name counts, and one that no tool has is
+  dropped. Choices are made on the first half of the tasks; the second is held out.
+
+FastMCP is installed into a temporary environment, where this file runs again as the peer.
 """
 
 import argparse
+import asyncio
 import json
+import logging
+import random
+import re
 import statistics
+import subprocess
+import sys
+import tempfile
 import time
 from pathlib import Path
 
-from workings.tools.search import Index
-from workings.tools.tool import Tool
+PEER = "fastmcp==4.2.10"
+LIMITS = (1, 5, 10)
 
 
-def read(path):
-    return [json.loads(line) for line in path.read_text(encoding="utf-8-sig").split("\n") if line.strip()]
-
-
-def as_tool(row):
-    return Tool(
-        name=row["name"],
-        description=row.get("description") or "",
-        source=row.get("source") or "",
-        input_schema=row.get("input_schema") or row.get("inputSchema") or {},
-        call=None,
+def read_lines(folder):
+    rows, queries = (
+        [json.loads(line) for line in (folder / name).read_text("utf-8-sig").split("\n") if line.strip()]
+        for name in ("tools.jsonl", "queries.jsonl")
     )
+    return rows, [query | {"held_out": at % 2 == 1} for at, query in enumerate(queries)]
 
 
-def recall(rankings, queries, limit):
-    return statistics.mean(
-        len(set(ranking[:limit]) & set(query["relevant"])) / len(set(query["relevant"]))
-        for ranking, query in zip(rankings, queries, strict=True)
-    )
+def read_live_mcp_bench(folder):
+    rows = [
+        tool | {"source": source}
+        for entry in json.loads((folder / "tools/LiveMCPTool/tools.json").read_bytes())
+        for source, server in entry["tools"].items()
+        for tool in server["tools"]
+    ]
+    names = {row["name"] for row in rows}
+    tasks = json.loads((folder / "annotated_data/all_annotations.json").read_bytes())
+    queries = []
+    for at, task in enumerate(tasks):
+        labels = {
+            re.sub(r"^\d+\.", "", line).strip() for line in task["Annotator Metadata"]["Tools"].split("\n")
+        }
+        if relevant := sorted(labels & names):
+            queries.append(
+                {"query": task["Question"], "relevant": relevant, "held_out": 2 * at >= len(tasks)}
+            )
+    return rows, queries
 
 
-def measure(rows, queries, embeddings):
-    tools = [as_tool(row) for row in rows]
-    labels = {id(tool): row.get("id", row["name"]) for tool, row in zip(tools, rows, strict=True)}
+def definition(row):
+    schema = row.get("input_schema") or row.get("inputSchema") or {}
+    return row["name"], row.get("description") or "", row.get("source") or "", schema
+
+
+def ours(rows, texts, *, embeddings):
+    """The positions found for each text, the seconds to index, and the seconds for a query."""
+    from workings.tools.search import Index
+    from workings.tools.tool import Tool
+
+    tools = [
+        Tool(name=name, description=description, source=source, input_schema=schema, call=None)
+        for name, description, source, schema in map(definition, rows)
+    ]
+    positions = {id(tool): at for at, tool in enumerate(tools)}
     began = time.perf_counter()
     index = Index(tools, embeddings=embeddings)
     built = time.perf_counter()
-    rankings = [[labels[id(tool)] for tool in index.search([query["query"]], 10)] for query in queries]
-    each = (time.perf_counter() - built) / len(queries)
-    recalls = [recall(rankings, queries, limit) for limit in (1, 5, 10)]
-    recalls.append(recall(rankings[1::2], queries[1::2], 5))
-    label = "With embeddings" if embeddings else "BM25"
-    figures = "".join(f"{value:>14.3f}" for value in recalls)
-    print(f"{label:<16}{figures}{built - began:>14.2f}{each * 1000:>14.2f}", flush=True)
+    found = [[positions[id(tool)] for tool in index.search([text], max(LIMITS))] for text in texts]
+    return found, built - began, (time.perf_counter() - built) / len(texts)
+
+
+async def be_the_peer():
+    from fastmcp.server.transforms.search.bm25 import BM25SearchTransform
+    from fastmcp.tools import Tool
+
+    logging.disable(logging.WARNING)  # about spaces in servers' names
+    rows, texts = json.load(sys.stdin)
+    # As a mounted server's are named. It also keeps apart the tools of one name.
+    tools = [
+        Tool(name=f"{source}_{name}" if source else name, description=description, parameters=schema)
+        for name, description, source, schema in map(definition, rows)
+    ]
+    positions = {id(tool): at for at, tool in enumerate(tools)}
+    search = BM25SearchTransform(max_results=max(LIMITS))._search  # what its code mode calls
+    began = time.perf_counter()
+    await search(tools, "")
+    built = time.perf_counter()
+    found = [[positions[id(tool)] for tool in await search(tools, text)] for text in texts]
+    print(json.dumps([found, built - began, (time.perf_counter() - built) / len(texts)]))
+
+
+def theirs(rows, texts):
+    from uv import find_uv_bin
+
+    with tempfile.TemporaryDirectory() as folder:
+        python = f"{folder}/peer/bin/python"
+        subprocess.run(
+            [find_uv_bin(), "venv", "-q", "--python", sys.executable, f"{folder}/peer"], check=True
+        )
+        subprocess.run([find_uv_bin(), "pip", "install", "-q", "--python", python, PEER], check=True)
+        quiet = {"FASTMCP_CHECK_FOR_UPDATES": "off", "FASTMCP_TELEMETRY_MODE": "off", "HOME": folder}
+        command = [python, "-I", __file__, "--peer"]
+        return json.loads(
+            subprocess.check_output(command, env=quiet, input=json.dumps([rows, texts]).encode())
+        )
+
+
+def recalls(rows, queries, found, limit):
+    labels = [row.get("id", row["name"]) for row in rows]
+    return [
+        len({labels[at] for at in positions[:limit]} & set(query["relevant"])) / len(set(query["relevant"]))
+        for positions, query in zip(found, queries, strict=True)
+    ]
+
+
+def interval(differences):
+    """95% for the mean, by the bootstrap."""
+    draw = random.Random(0).choices
+    means = [statistics.fmean(draw(differences, k=len(differences))) for _ in range(2000)]
+    cuts = statistics.quantiles(means, n=40)
+    return cuts[0], cuts[-1]
+
+
+def report(rows, queries, results):
+    held = [at for at, query in enumerate(queries) if query["held_out"]]
+    print(f"{len(rows)} tools, {len(queries)} queries, {len(held)} held out")
+    columns = [f"Recall@{limit}" for limit in LIMITS] + [f"@{limit}, held out" for limit in LIMITS[1:]]
+    print(" " * 16 + "".join(f"{column:>14}" for column in (*columns, "index, s", "query, ms")))
+    at_five = {}
+    for label, (found, indexing, each) in results.items():
+        overall = [recalls(rows, queries, found, limit) for limit in LIMITS]
+        held_out = [[values[at] for at in held] for values in overall[1:]]
+        at_five[label] = held_out[0]
+        figures = "".join(f"{statistics.fmean(values):>14.3f}" for values in overall + held_out)
+        print(f"{label:<16}{figures}{indexing:>14.2f}{each * 1000:>14.2f}")
+    if peer := at_five.pop("FastMCP", None):
+        for label, values in at_five.items():
+            gains = [one - other for one, other in zip(values, peer, strict=True)]
+            low, high = interval(gains)
+            print(
+                f"{label} less FastMCP, @5, held out: {statistics.fmean(gains):+.3f} ({low:+.3f} to {high:+.3f})"
+            )
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("folder", type=Path)
     parser.add_argument("--embeddings", action="store_true", help="also measure with embeddings")
+    parser.add_argument("--no-peer", action="store_true", help="leave FastMCP out")
     options = parser.parse_args()
-    rows, queries = read(options.folder / "tools.jsonl"), read(options.folder / "queries.jsonl")
-    print(f"{len(rows)} tools, {len(queries)} queries")
-    columns = ("Recall@1", "Recall@5", "Recall@10", "@5, held out", "index, s", "query, ms")
-    print(" " * 16 + "".join(f"{column:>14}" for column in columns))
-    measure(rows, queries, embeddings=False)
+    read = read_live_mcp_bench if (options.folder / "annotated_data").is_dir() else read_lines
+    rows, queries = read(options.folder)
+    texts = [query["query"] for query in queries]
+    results = {} if options.no_peer else {"FastMCP": theirs(rows, texts)}
+    results["Words"] = ours(rows, texts, embeddings=False)
     if options.embeddings:
-        measure(rows, queries, embeddings=True)
+        results["With embeddings"] = ours(rows, texts, embeddings=True)
+    report(rows, queries, results)
 
 
 if __name__ == "__main__":
-    main()
+    asyncio.run(be_the_peer()) if sys.argv[1:] == ["--peer"] else main()
