@@ -1,6 +1,6 @@
 """Recall of tool search on labelled queries, beside FastMCP's, in one run.
 
-.venv/bin/python benchmarks/tool_search.py FOLDER [--embeddings] [--no-peer]
+.venv/bin/python benchmarks/tool_search.py FOLDER [--embeddings] [--join N] [--no-peer]
 
 FOLDER is one of these:
 
@@ -57,6 +57,20 @@ def read_live_mcp_bench(folder):
                 {"query": task["Question"], "relevant": relevant, "held_out": 2 * at >= len(tasks)}
             )
     return rows, queries
+
+
+def joined(queries, size):
+    """Requests with several intents, each made of queries from one half."""
+    requests = []
+    for held_out in (False, True):
+        half = [query for query in queries if query["held_out"] == held_out]
+        random.Random(0).shuffle(half)
+        for at in range(0, len(half) - size + 1, size):
+            group = half[at : at + size]
+            text = " ".join(query["query"] for query in group)
+            relevant = [label for query in group for label in query["relevant"]]
+            requests.append({"query": text, "relevant": relevant, "held_out": held_out})
+    return requests
 
 
 def definition(row):
@@ -160,10 +174,13 @@ def main():
     )
     parser.add_argument("folder", type=Path)
     parser.add_argument("--embeddings", action="store_true", help="also measure with embeddings")
+    parser.add_argument("--join", type=int, metavar="N", help="ask N unrelated queries as one")
     parser.add_argument("--no-peer", action="store_true", help="leave FastMCP out")
     options = parser.parse_args()
     read = read_live_mcp_bench if (options.folder / "annotated_data").is_dir() else read_lines
     rows, queries = read(options.folder)
+    if options.join:
+        queries = joined(queries, options.join)
     texts = [query["query"] for query in queries]
     results = {} if options.no_peer else {"FastMCP": theirs(rows, texts)}
     results["Words"] = ours(rows, texts, embeddings=False)

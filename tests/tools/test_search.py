@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from workings.errors import ConfigError
+from workings.tools.clauses import clauses
 from workings.tools.search import Index
 from workings.tools.tool import Tool
 
@@ -110,6 +111,63 @@ def test_many_parameters_do_not_bury_a_tool():
     assert names(index, "invoice") == ["list_invoices", "refund"]
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Read the sheet, plot sales and then mail Ana.", ["Read the sheet", "plot sales", "mail Ana."]),
+        ("list issues\nclose old ones", ["list issues", "close old ones"]),
+        ("Open a.b/this-and-that.csv. Add 1,000.5", ["Open a.b/this-and-that.csv", "Add 1,000.5"]),
+        ("查询天气，发送邮件。", ["查询天气", "发送邮件"]),
+        ("copy and paste text", []),
+        ("send an email", []),
+        (", and then. ", []),
+    ],
+)
+def test_clauses(text, expected):
+    assert clauses(text) == expected
+
+
+def test_many_clauses_are_joined_and_none_is_lost():
+    steps = [f"do step {n}" for n in range(150)]
+    found = clauses(", ".join(steps))
+    assert len(found) <= 16
+    assert ", ".join(found) == ", ".join(steps)
+
+
+def test_doing_one_part_beats_a_little_of_each():
+    index = Index(
+        [tool("t1", "red pear"), tool("t2", "green apple"), tool("t3", "red apple"), tool("t4", "green pear")]
+    )
+    assert names(index, "red apple green pear", limit=2) == ["t1", "t2"]
+    assert names(index, "red apple and green pear", limit=2) == ["t3", "t4"]
+
+
+def test_a_name_counts_for_more_than_a_mention():
+    index = Index([tool("archive", "Stores an invoice."), tool("invoice", "Bills a customer monthly.")])
+    assert names(index, "an invoice") == ["invoice", "archive"]
+
+
+def test_a_source_lifts_its_tools_that_match():
+    index = Index(
+        [
+            tool("save_game", source="one"),
+            tool("save_deck", source="two"),
+            tool("add_slide", source="two"),
+            tool("set_theme", source="two"),
+            tool("move_piece", source="one"),
+            tool("show_board", source="one"),
+        ]
+    )
+    assert names(index, "save slides") == ["add_slide", "save_deck", "save_game"]
+
+
+def test_a_large_source_does_not_bury_the_best_match():
+    large = [tool(f"other{n}", "Does more.", source="api") for n in range(300)]
+    small = [tool(f"order{n}", "Cancel refund.", source=f"shop{n}") for n in range(8)]
+    index = Index([*large, *small, tool("order", "Cancel refund.", source="api")])
+    assert "order" in names(index, "cancel order refund", limit=3)
+
+
 def test_a_schema_that_holds_itself():
     schema = {"properties": {"branch": None}, "enum": 3, "$defs": []}
     schema["items"] = schema
@@ -140,6 +198,12 @@ def test_embeddings_find_what_shares_no_word(index):
     assert names(by_meaning, "天气") == ["zh"]
     assert names(by_meaning, "weather \ud800 " * 5000)[0] == "forecast"
     assert names(by_meaning, "") == names(Index([], embeddings=True), "rain") == []
+
+
+@pytest.mark.slow
+def test_embeddings_reach_the_end_of_a_long_request():
+    request = "Deliver my message to her mailbox. " * 25 + "Will it rain or snow?"
+    assert {"send_email", "forecast"} <= set(names(Index(TOOLS, embeddings=True), request, limit=3))
 
 
 @pytest.mark.slow
