@@ -20,6 +20,8 @@ _MISSING_GLYPHS = (
 _MAX_SVG_POINTS = 20_000
 
 _send: Callable[[Message, bytes], None] | None = None
+on_shown: Callable[[Any, bytes], None] | None = None
+"""Is given each figure that is sent, with its PNG."""
 _saved_as: "weakref.WeakKeyDictionary[Any, str]" = weakref.WeakKeyDictionary()
 _has_told = False
 _shown: dict[Any, tuple[str, bytes]] = {}
@@ -82,6 +84,8 @@ def show(figure: Any) -> None:
             _shown[figure] = images[0]
             for ending, image in images:
                 _send({"kind": "figure", "ending": ending, "saved_as": _saved_as.get(figure)}, image)
+            if on_shown:
+                on_shown(figure, images[0][1])
 
 
 def _render(figure: Any) -> list[tuple[str, bytes]]:

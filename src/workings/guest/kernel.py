@@ -100,6 +100,7 @@ class Session:
                     data = json.dumps(_call(message["function"], *json.loads(text))).encode()
                 else:
                     if "context" in message:
+                        _chart_data().watch()
                         with self._contexts.entered(self._interpreter, message["context"]):
                             value = self._interpreter.run(text)
                     else:
@@ -120,6 +121,9 @@ class Session:
         if os.getpid() != self._pid:
             # The cell forked, and this is the child running off its end.
             os._exit(1 if "error" in result else 0)
+        if "context" in message:  # also after an error, since its figures are shown then too
+            charts = values.as_json(_chart_data().take())
+            data = b'{"forms": %b, "charts": %b}' % (data or b"{}", charts or b"{}")
         limit = min(message["output_bytes"], frames.MAX_HEADER // 40)
         shortened = {key: values.shorten(text, limit) for key, text in result.items() if text is not None}
         shortened["lineage"] = self._interpreter.recorder.report() or ""
@@ -173,6 +177,10 @@ class Session:
                 stream.flush()
         if _flush_c_streams:
             _flush_c_streams(None)
+
+
+def _chart_data() -> Any:
+    return importlib.import_module(".chart_data", __package__)
 
 
 def _stop_threads(threads: set[threading.Thread]) -> None:

@@ -173,7 +173,7 @@ class Executor:
             stdout=capture.stdout.text(),
             stderr=capture.stderr.text() + _omissions(capture, fetched),
             value=self._capped(done.result.value) if succeeded and done and done.result else None,
-            data=_plain_data(data) if succeeded else None,
+            data=_plain_data(data) if succeeded or "context" in job.message else None,
             error=error,
             exit_code=None if job.is_python else _shell_exit_code(done),
             state_kept=state_kept,

@@ -1,11 +1,12 @@
 """Describes a Matplotlib figure as plain data, from the artists that it holds.
 
 A figure has `axes`, and each of those has `marks`. A mark is one series: the `kinds` of chart that it can pass
-for, its `values`, their `x` and `names`, and its `label` in the legend. A heatmap has `rows`.
+for, its `values`, their `x` and `names`, and its `label` in the legend. A heatmap has `rows`, a pie `radii` and
+boxes `stats`. Bars and boxes may be `lying`.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -18,14 +19,16 @@ _NO_LINE = ("None", "", " ", "none")
 def describe(figure: Any) -> dict[str, Any]:
     legends = [text for legend in figure.legends for text in legend.get_texts()]
     return {
-        "axes": [
-            _panel(axes) for axes in figure.axes if axes.get_visible() and not hasattr(axes, "_colorbar")
-        ],
+        "axes": [_panel(axes) for axes in panels(figure)],
         "title": [figure.get_suptitle()],
         "x_label": [figure.get_supxlabel()],
         "y_label": [figure.get_supylabel()],
         "texts": _written([*figure.texts, *legends]),
     }
+
+
+def panels(figure: Any) -> list[Any]:
+    return [axes for axes in figure.axes if axes.get_visible() and not hasattr(axes, "_colorbar")]
 
 
 def _panel(axes: Any) -> dict[str, Any]:
@@ -38,7 +41,8 @@ def _panel(axes: Any) -> dict[str, Any]:
     texts = [*axes.texts, *(legend.get_texts() if legend else ())]
     if axes.axison:
         texts += [*axes.get_xticklabels(which="both"), *axes.get_yticklabels(which="both")]
-    readers = (_bars, _outlines, _lines, _points, _grids, _slices, _boxes)
+    readers: tuple[Callable[[Any], Iterator[Mark]], ...]
+    readers = (bars, _outlines, lines, points, _grids, slices, boxes)
     return {
         "marks": [mark for read in readers for mark in read(axes) if mark["values"] or mark.get("rows")],
         "title": titles,
@@ -71,7 +75,7 @@ def _at_ticks(kinds: list[str], points: list[tuple[float, float]], axis: Any, la
     return _mark(kinds, points, label, map(str, names))
 
 
-def _bars(axes: Any) -> Iterator[Mark]:
+def bars(axes: Any, united: bool = True) -> Iterator[Mark]:
     from matplotlib.container import BarContainer
 
     together: list[tuple[float, float]] = []
@@ -90,9 +94,9 @@ def _bars(axes: Any) -> Iterator[Mark]:
         else:
             kinds = ["bar", "histogram"] if touch else ["bar"]
             together += points
-        yield _at_ticks(kinds, points, axis, group.get_label())
+        yield _at_ticks(kinds, points, axis, group.get_label()) | {"lying": lying}
     # Bars that were drawn one at a time, or coloured by group, are also one series.
-    if len(groups) > 1:
+    if united and len(groups) > 1:
         yield _at_ticks(["bar"], together, axis)
 
 
@@ -110,13 +114,13 @@ def _data_lines(axes: Any) -> list[Any]:
     return [line for line in lines if line.get_transform() == axes.transData]
 
 
-def _lines(axes: Any) -> Iterator[Mark]:
+def lines(axes: Any) -> Iterator[Mark]:
     for line in _data_lines(axes):
         if line.get_linestyle() not in _NO_LINE and len(line.get_xydata()) > 1:
             yield _mark(["line"], line.get_xydata(), line.get_label())
 
 
-def _points(axes: Any) -> Iterator[Mark]:
+def points(axes: Any, united: bool = True) -> Iterator[Mark]:
     import numpy as np
     from matplotlib.collections import PathCollection
 
@@ -132,7 +136,7 @@ def _points(axes: Any) -> Iterator[Mark]:
     ]
     for points, label in groups:
         yield _mark(["scatter"], points, label)
-    if len(groups) > 1:
+    if united and len(groups) > 1:
         yield _mark(["scatter"], (point for points, _ in groups for point in points))
 
 
@@ -152,17 +156,21 @@ def _grids(axes: Any) -> Iterator[Mark]:
             yield {**_mark(["heatmap"], ()), "rows": rows}
 
 
-def _slices(axes: Any) -> Iterator[Mark]:
+def slices(axes: Any) -> Iterator[Mark]:
     from matplotlib.patches import Wedge
 
     wedges = [patch for patch in axes.patches if isinstance(patch, Wedge) and _is_seen(patch)]
     shares = [(wedge.theta2 - wedge.theta1) / 360 for wedge in wedges]
-    yield _mark(["pie"], enumerate(shares), names=[str(wedge.get_label()) for wedge in wedges])
+    mark = _mark(["pie"], enumerate(shares), names=[str(wedge.get_label()) for wedge in wedges])
+    yield mark | {"radii": [float(wedge.r) for wedge in wedges]}
 
 
-def _boxes(axes: Any) -> Iterator[Mark]:
-    medians = [line.get_xydata() for line in axes.lines if hasattr(line, "is_median") and _is_seen(line)]
+def boxes(axes: Any) -> Iterator[Mark]:
+    drawn = [line for line in axes.lines if hasattr(line, "box_stats") and _is_seen(line)]
+    medians = [line.get_xydata() for line in drawn]
     lying = any(ends[0][1] != ends[-1][1] for ends in medians if math.isfinite(ends[0][1]))
     middles = [ends.mean(axis=0) for ends in medians]
     points = [(y, x) if lying else (x, y) for x, y in middles]
-    yield _at_ticks(["box"], points, axes.yaxis if lying else axes.xaxis)
+    order = sorted((point, at) for at, point in enumerate(points) if all(map(math.isfinite, point)))
+    mark = _at_ticks(["box"], points, axes.yaxis if lying else axes.xaxis)
+    yield mark | {"lying": lying, "stats": [drawn[at].box_stats for _, at in order]}

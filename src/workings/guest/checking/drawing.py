@@ -53,6 +53,13 @@ def hook() -> None:
     _after(Figure, "savefig", _saved)
     _after(Axes, "bar", _note_bars)
     _after(Axes, "hist", _note_histogram)
+    mark_boxes()
+
+
+def mark_boxes() -> None:
+    """Once drawn, a box is only some lines."""
+    from matplotlib.axes import Axes
+
     _after(Axes, "bxp", _note_boxes)
 
 
@@ -104,9 +111,10 @@ def _note_histogram(axes: Any, result: Any, *arguments: Any, **keywords: Any) ->
             outline[0].counts = values
 
 
-def _note_boxes(axes: Any, parts: Any, *arguments: Any, **keywords: Any) -> None:
+def _note_boxes(axes: Any, parts: Any, bxpstats: Any, *arguments: Any, **keywords: Any) -> None:
     for artists in parts.values():
         for artist in artists:
             artist.is_of_box = True
-    for line in parts["medians"]:
-        line.is_median = True
+    for line, stats in zip(parts["medians"], bxpstats, strict=True):
+        line.box_stats = {name: float(stats[name]) for name in ("whislo", "q1", "med", "q3", "whishi")}
+        line.box_stats["fliers"] = [float(value) for value in stats.get("fliers", ())]

@@ -119,6 +119,7 @@ def _error(name: str, value: str, traceback: str = "") -> Event:
 
 def _results(cell: Cell) -> list[Event]:
     results: list[Event] = []
+    given, charts = (_mapping(_mapping(cell.data).get(name)) for name in ("forms", "charts"))
     for shown in cell.artifacts:
         if shown.kind == "file":
             continue
@@ -134,13 +135,19 @@ def _results(cell: Cell) -> list[Event]:
         else:
             encoded, form = base64.b64encode(shown.read()).decode(), _IMAGES.get(shown.media_type)
             results.append({form: encoded} if form else {"extra": {shown.media_type: encoded}})
+            if shown.kind == "figure" and (chart := _mapping(charts.get(shown.sha256))):
+                results[-1]["chart"] = chart
     if cell.value is not None:
-        given = cell.data if isinstance(cell.data, dict) else {}
         forms = {name: given[name] for name, kind in _FORMS.items() if isinstance(given.get(name), kind)}
         if "data" in forms and results and "text/csv" in results[-1].get("extra", ()):
             forms |= results.pop()
         results.append({"text": cell.value, "is_main_result": True, **forms})
     return results
+
+
+def _mapping(sent: object) -> dict[str, Any]:
+    """The sandbox's code can make its kernel send anything."""
+    return sent if isinstance(sent, dict) else {}
 
 
 @router.post("/contexts")
