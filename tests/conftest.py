@@ -18,6 +18,8 @@ PROVIDER_PREFIXES = (
     "ANTHROPIC_",
     "GEMINI_",
     "GOOGLE_",
+    "GCE_",
+    "CLOUDSDK_",
     "AZURE_",
     "LANGCHAIN_",
     "LANGSMITH_",

@@ -1,4 +1,4 @@
-"""A loopback server that speaks the streaming formats of OpenAI, Anthropic and Gemini.
+"""A loopback server that speaks the streaming formats of OpenAI, Anthropic, Gemini and Bedrock.
 
 with ModelServer() as server:
     server.will(Refusal(429), Turn("Let me look.", calls=[("python", '{"code": "1"}')]))
@@ -8,7 +8,9 @@ with ModelServer() as server:
 
 import contextlib
 import json
+import struct
 import threading
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -32,6 +34,10 @@ class Turn:
     events_sent: int | None = None
     """Send only so many events, and then end the stream or, with `hang`, wait for the client to leave."""
     hang: bool = False
+    model: str | None = None
+    """The one that the reply names, if not the one that was asked for."""
+    cache_writes: int = 0
+    """Of the input tokens, in the formats that count them."""
 
 
 @dataclass
@@ -117,13 +123,19 @@ class _Handler(QuietHandler):
             self.start(answer.status, {"content-type": "application/json", **answer.headers})
             self.wfile.write(json.dumps(error(answer)).encode())
             return
-        self.start(200, {"content-type": "text/event-stream"})
-        model = body.get("model") or route.rpartition("/")[2].partition(":")[0]
+        if (
+            events is _bedrock_events
+        ):  # botocore can be stopped only while it reads a connection that stays open
+            self.protocol_version = "HTTP/1.1"
+            self.start(
+                200, {"content-type": "application/vnd.amazon.eventstream", "transfer-encoding": "chunked"}
+            )
+        else:
+            self.start(200, {"content-type": "text/event-stream"})
+        model = answer.model or body.get("model") or route.rpartition("/")[2].partition(":")[0]
         for event in list(events(answer, model, f"call_{len(server.requests)}"))[: answer.events_sent]:
-            name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
-            data = event if isinstance(event, str) else json.dumps(event)
             try:
-                self.wfile.write(f"{name}data: {data}\n\n".encode())
+                self.wfile.write(_chunk(event) if isinstance(event, bytes) else _server_sent(event))
             except ConnectionError:  # it left at an earlier event
                 server.client_left.set()
                 return
@@ -131,6 +143,17 @@ class _Handler(QuietHandler):
             with contextlib.suppress(ConnectionError):
                 self.rfile.read(1)
             server.client_left.set()
+        elif events is _bedrock_events:
+            self.wfile.write(_chunk(b""))
+
+
+def _chunk(data):
+    return b"%x\r\n%b\r\n" % (len(data), data)
+
+
+def _server_sent(event):
+    name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
+    return f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
 
 
 def _pieces(text):
@@ -156,7 +179,7 @@ def _chat_events(turn, model, call_id):
         "prompt_tokens": INPUT_TOKENS,
         "completion_tokens": OUTPUT_TOKENS,
         "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
-        "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS},
+        "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS, "cache_write_tokens": turn.cache_writes},
     }
     yield head | {"choices": [], "usage": usage}
     yield "[DONE]"
@@ -194,7 +217,7 @@ def _responses_events(turn, model, call_id):
             "input_tokens": INPUT_TOKENS,
             "output_tokens": OUTPUT_TOKENS,
             "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
-            "input_tokens_details": {"cached_tokens": CACHED_TOKENS},
+            "input_tokens_details": {"cached_tokens": CACHED_TOKENS, "cache_write_tokens": turn.cache_writes},
             "output_tokens_details": {"reasoning_tokens": 0},
         },
     }
@@ -218,8 +241,12 @@ def _anthropic_events(turn, model, call_id):
     for index, (name, arguments) in enumerate(turn.calls):
         call = {"type": "tool_use", "id": f"{call_id}_{index}", "name": name, "input": {}}
         blocks.append((call, [{"type": "input_json_delta", "partial_json": p} for p in _pieces(arguments)]))
-    # Anthropic alone leaves cached tokens out of its input count.
-    usage = {"input_tokens": INPUT_TOKENS - CACHED_TOKENS, "cache_read_input_tokens": CACHED_TOKENS}
+    # Anthropic leaves cached tokens out of its input count.
+    usage = {
+        "input_tokens": INPUT_TOKENS - CACHED_TOKENS - turn.cache_writes,
+        "cache_read_input_tokens": CACHED_TOKENS,
+        "cache_creation_input_tokens": turn.cache_writes,
+    }
     message = {"id": "msg_1", "type": "message", "role": "assistant", "model": model, "content": []}
     yield {"type": "message_start", "message": message | {"usage": usage | {"output_tokens": 1}}}
     for index, (block, deltas) in enumerate(blocks):
@@ -253,6 +280,51 @@ def _gemini_events(turn, model, _):
     yield chunk([{"text": ""}], finishReason=reason) | {"usageMetadata": usage}
 
 
+def _aws_event(kind, **fields):
+    headers = b"".join(
+        struct.pack(f">B{len(name)}sBH", len(name), name, 7, len(value)) + value
+        for name, value in ((b":message-type", b"event"), (b":event-type", kind.encode()))
+    )
+    payload = json.dumps(fields).encode()
+    message = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    message += struct.pack(">I", zlib.crc32(message)) + headers + payload
+    return message + struct.pack(">I", zlib.crc32(message))
+
+
+def _bedrock_events(turn, _, call_id):
+    blocks = []
+    if turn.signature:
+        thought = [{"text": "Let me think."}, {"signature": turn.signature}]
+        blocks.append((None, [{"reasoningContent": each} for each in thought]))
+    if turn.text:
+        blocks.append((None, [{"text": piece} for piece in _pieces(turn.text)]))
+    for index, (name, arguments) in enumerate(turn.calls):
+        start = {"toolUse": {"toolUseId": f"{call_id}_{index}", "name": name}}
+        blocks.append((start, [{"toolUse": {"input": piece}} for piece in _pieces(arguments)]))
+    yield _aws_event("messageStart", role="assistant")
+    for index, (start, deltas) in enumerate(blocks):
+        if start:
+            yield _aws_event("contentBlockStart", contentBlockIndex=index, start=start)
+        yield from (_aws_event("contentBlockDelta", contentBlockIndex=index, delta=each) for each in deltas)
+        yield _aws_event("contentBlockStop", contentBlockIndex=index)
+    reason = "max_tokens" if turn.truncated else "tool_use" if turn.calls else "end_turn"
+    yield _aws_event("messageStop", stopReason=turn.finish or reason)
+    usage = {
+        "inputTokens": INPUT_TOKENS - CACHED_TOKENS - turn.cache_writes,
+        "cacheReadInputTokens": CACHED_TOKENS,
+        "cacheWriteInputTokens": turn.cache_writes,
+        "outputTokens": OUTPUT_TOKENS,
+        "totalTokens": INPUT_TOKENS + OUTPUT_TOKENS,
+    }
+    yield _aws_event("metadata", usage=usage, metrics={"latencyMs": 1})
+
+
+def _bedrock_error(refusal):
+    kinds = {400: "Validation", 403: "AccessDenied", 404: "ResourceNotFound", 429: "Throttling"}
+    kind = refusal.code or f"{kinds.get(refusal.status, 'ServiceUnavailable')}Exception"
+    return {"__type": kind, "message": refusal.message}
+
+
 def _openai_error(refusal):
     code = refusal.code or {401: "invalid_api_key", 404: "model_not_found"}.get(refusal.status)
     return {
@@ -282,4 +354,6 @@ _FORMATS = {
     "/responses": (_responses_events, _openai_error),
     "/messages": (_anthropic_events, _anthropic_error),
     ":streamGenerateContent": (_gemini_events, _gemini_error),
+    ":streamRawPredict": (_anthropic_events, _gemini_error),
+    "/converse-stream": (_bedrock_events, _bedrock_error),
 }

@@ -5,6 +5,7 @@ from workings.extras import require_modules
 _MODULES = {
     "local": ("xllamacpp", "huggingface_hub", "gguf", "filelock", "tqdm"),
     "hosted": ("pydantic_ai", "openai", "anthropic", "google.genai"),
+    "bedrock": ("boto3", "pydantic_ai"),
 }
 
 

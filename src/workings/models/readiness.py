@@ -37,7 +37,7 @@ def check_models(settings: Settings) -> list[Readiness]:
 def _check(model: str, settings: Settings) -> tuple[bool, str]:
     kind, name, endpoint = parse_model(model, settings)
     if endpoint:
-        key = f"the key in {endpoint.key_variable}" if endpoint.key else "no key"
+        key = f"the key in {endpoint.key_variable}" if endpoint.key else endpoint.login or "no key"
         return True, f"Would use {endpoint.host} with {key}. Not tried."
     if kind == "scripted":
         return True, load_script(Path(name).expanduser()).info.notice

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from workings.errors import ConfigError
 from workings.models.extras import require_extra
+from workings.models.hosted.clouds import CLOUDS, cloud_endpoint
 from workings.models.hosted.endpoint import Endpoint, parse_endpoint
 from workings.models.protocol import Model
 from workings.models.scripted import load_script
@@ -11,7 +12,7 @@ from workings.settings import Settings, load_settings
 
 _FORMS = (
     "local, local:OWNER/REPO, local:PATH, openai:NAME, anthropic:NAME, gemini:NAME, ollama:NAME, "
-    "or NAME@URL for an OpenAI-compatible server"
+    "azure:DEPLOYMENT, bedrock:MODEL_ID, vertex:MODEL, or NAME@URL for an OpenAI-compatible server"
 )
 
 
@@ -58,6 +59,9 @@ def parse_model(model: str, settings: Settings) -> tuple[str, str, Endpoint | No
         require_extra("local")
         return kind, name, None
     endpoint = parse_endpoint(model.strip())
+    if endpoint is None and kind in CLOUDS:
+        _refuse_if_hosted(model.strip(), True, settings)  # before any of its configuration is read
+        endpoint = cloud_endpoint(kind, name)
     if endpoint is None:
         raise UnknownModelError(f"Unknown model {model!r}. Use {_FORMS}.")
     _refuse_if_hosted(f"{endpoint.name} at {endpoint.host}", endpoint.hosted, settings)

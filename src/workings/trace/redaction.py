@@ -84,7 +84,7 @@ _SHAPES = (
 _CLUES = tuple((clue, shape) for shape in _SHAPES for clue in shape.clues)
 _SECRET_VARIABLE = re.compile(
     r"(?:^|_)(?:(?:API|ACCESS|SECRET|PRIVATE)?KEY|SECRET|TOKEN|(?:PG)?PASSWORD|PASSWD|PASS|PASSPHRASE|PAT"
-    r"|CREDENTIALS?|MYSQL_PWD)(?:_?[0-9]+)?$|(?:^|_)(?:SECRET|PASSWORD|API_KEY)_",
+    r"|CREDENTIALS?|MYSQL_PWD)(?:_?[0-9]+)?$|(?:^|_)(?:SECRET|PASSWORD|API_KEY|BEARER_TOKEN)_",
     re.IGNORECASE,
 )
 _SETTING_VARIABLE = re.compile(r"_(?:FILE|PATH|DIR|NAME|ID|URL|REGION|TYPE|MODE|BACKEND)$", re.IGNORECASE)

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from workings.errors import ConfigError
 
-Format = Literal["chat", "responses", "anthropic", "gemini"]
+Format = Literal["chat", "responses", "anthropic", "gemini", "bedrock"]
 SERVED_KEY_VARIABLE = "WORKINGS_MODEL_API_KEY"
 
 
@@ -58,6 +58,13 @@ class Endpoint:
     hosted: bool = True
     served: bool = False
     """It is a server that the user pointed at, not one of the providers."""
+    region: str = ""
+    project: str = ""
+    api_version: str = ""
+    login: str = ""
+    """What stands in for a key, in words: a cloud's own credentials."""
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+    """Those of the login, during a request."""
 
     @property
     def host(self) -> str:
@@ -73,7 +80,7 @@ class Endpoint:
 
     def check_key(self) -> None:
         # A gateway on this machine may want no key.
-        if not (self.key or self.served or self.is_loopback):
+        if not (self.key or self.login or self.served or self.is_loopback):
             raise ConfigError(f"{self.provider}:{self.name} needs an API key. Set {self.key_variable}.")
         if not (self.key.isascii() and self.key.isprintable()):
             raise ConfigError(f"{self.key_variable} has a character that no key has. Copy the key again.")
@@ -84,7 +91,7 @@ def parse_endpoint(model: str) -> Endpoint | None:
     if match := re.fullmatch(r"(?:openai:)?(?:(.*?)@)??(https?://.*)", model):
         if not match[1]:
             raise ConfigError("Say which model to use at that URL: NAME@URL.")
-        return _served("openai-compatible", match[1], _checked(match[2], "The model's URL"))
+        return _served("openai-compatible", match[1], checked_url(match[2], "The model's URL"))
     prefix, _, name = model.partition(":")
     if prefix not in (*PROVIDERS, "ollama"):
         return None
@@ -93,7 +100,7 @@ def parse_endpoint(model: str) -> Endpoint | None:
     if prefix == "ollama":
         return _served("ollama", name, _ollama_url())
     provider = PROVIDERS[prefix]
-    url = _checked(os.environ.get(provider.url_variable) or provider.url, provider.url_variable)
+    url = checked_url(os.environ.get(provider.url_variable) or provider.url, provider.url_variable)
     # Every gateway speaks Chat Completions, and only some speak Responses. See also `needs_responses`.
     wire = "chat" if prefix == "openai" and url != provider.url else provider.format
     # Hosted even on loopback: what stands in for a provider there is most often a proxy to it.
@@ -114,10 +121,10 @@ def _ollama_url() -> str:
     if "://" not in address:
         address = f"http://{address}" if re.search(r":\d+$", address) else f"http://{address}:11434"
     # The variable also tells Ollama where to listen, and "everywhere" includes here.
-    return _checked(address.replace("//0.0.0.0", "//127.0.0.1"), "OLLAMA_HOST")
+    return checked_url(address.replace("//0.0.0.0", "//127.0.0.1"), "OLLAMA_HOST")
 
 
-def _checked(url: str, source: str) -> str:
+def checked_url(url: str, source: str) -> str:
     try:
         parts = urlsplit(url.strip())
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

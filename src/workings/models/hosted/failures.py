@@ -48,15 +48,22 @@ def explain(error: Exception, endpoint: Endpoint) -> ModelError:
     return ModelError(f"{_summary(error, endpoint, said)} ({said})")
 
 
+def explain_login(error: Exception, endpoint: Endpoint) -> ModelError:
+    return ModelError(f"Cannot sign in with {endpoint.login}. ({fit_to_show(str(error), endpoint)})")
+
+
 def fit_to_show(said: str, endpoint: Endpoint) -> str:
-    if len(endpoint.key) >= 8:  # some servers quote the key that they refuse
-        said = said.replace(endpoint.key, "[key]")
+    for secret in (endpoint.key, *endpoint.secrets):
+        if len(secret) >= 8:  # some servers quote the key that they refuse
+            said = said.replace(secret, "[key]")
     return " ".join(without_paths(said).split())[:400]
 
 
 def _summary(error: Exception, endpoint: Endpoint, said: str) -> str:
     host, status = endpoint.host, getattr(error, "status_code", None)
     match error:
+        case _ if endpoint.login and (isinstance(error, ai.ModelAuthenticationError) or status == 403):
+            return f"{host} refused {endpoint.login}. Check that they are valid, and may use {endpoint.name}."
         case ai.ModelAuthenticationError() if not endpoint.key:
             return f"{host} needs an API key. Set {endpoint.key_variable}."
         case ai.ModelAuthenticationError():
@@ -91,5 +98,5 @@ def _retry_after(error: Exception) -> float | None:
 def _provider_words(error: Exception) -> str:
     body = getattr(error, "body", None)
     while isinstance(body, dict):
-        body = body.get("error") or body.get("message")
+        body = next(filter(None, map(body.get, ("error", "message", "Error", "Message"))), None)
     return str(body or getattr(error, "message", None) or error) or type(error).__name__

@@ -18,6 +18,7 @@ from workings.errors import ModelError
 from workings.models.hosted import failures, messages
 from workings.models.hosted.clients import call_settings, make_client, needs_responses, open_http
 from workings.models.hosted.endpoint import Endpoint
+from workings.models.hosted.login import log_in
 from workings.models.hosted.prices import cost_of
 from workings.models.hosted.served_context import OLLAMA_DEFAULT_TOKENS, ServedContext, ask_for_context
 from workings.models.hosted.stream import StreamReader
@@ -50,12 +51,13 @@ class HostedModel:
         self._tries_responses = endpoint.format == "chat" and needs_responses(endpoint)
         self._chosen_tokens = settings.model_context_tokens
         self._served: ServedContext | None = None
-        profile = {} if endpoint.served else make_client(endpoint, open_http(endpoint)).profile
+        self._login = log_in(endpoint)
+        profile = {} if endpoint.served else make_client(endpoint, open_http(endpoint), self._login).profile
         sees_images = settings.model_sees_images
         if sees_images is None:
             sees_images = not endpoint.served and profile.get("supports_image_input") is not False
         window = profile.get("context_window")
-        if endpoint.provider == "openai" and window and window >= _OPENAI_SPLIT_CONTEXT:
+        if endpoint.provider in ("openai", "azure") and window and window >= _OPENAI_SPLIT_CONTEXT:
             window -= _OPENAI_REPLY_TOKENS
         price = cost_of(Usage(output_tokens=1000), endpoint)
         self.info = ModelInfo(
@@ -112,6 +114,7 @@ class HostedModel:
         if self._tries_responses:
             endpoint = dataclasses.replace(endpoint, format="responses")
         while True:
+            endpoint = await self._signed_in(endpoint)
             history = messages.to_history(request.messages, _origin(endpoint), self.info.sees_images)
             started = False
             try:
@@ -120,11 +123,11 @@ class HostedModel:
                         started = True
                         yield item
                 return
-            except Exception as error:  # three SDKs parse what a server of any kind sends back
+            except Exception as error:  # four SDKs parse what a server of any kind sends back
                 # Once the caller has seen part of a reply, another try would be glued onto it.
                 if started:
                     wait = None
-                elif endpoint is not self._endpoint and failures.lacks_route(error):
+                elif endpoint.format != self._endpoint.format and failures.lacks_route(error):
                     endpoint = self._endpoint
                     continue
                 elif (request.max_tokens or 0) > _CAP_THAT_ALL_TAKE and failures.refuses_cap(error):
@@ -139,6 +142,14 @@ class HostedModel:
             log.warning("%s is busy or out of reach. Trying again in %.0f s.", self._endpoint.host, wait)
             await asyncio.sleep(wait)
 
+    async def _signed_in(self, endpoint: Endpoint) -> Endpoint:
+        if self._login is None:
+            return endpoint
+        try:
+            return dataclasses.replace(endpoint, secrets=await asyncio.to_thread(self._login.renew))
+        except Exception as error:  # each kind of credentials has its own
+            raise failures.explain_login(error, endpoint) from None
+
     async def _stream(
         self, endpoint: Endpoint, request: Request, history: list[ai.ModelMessage]
     ) -> AsyncGenerator[Delta | Reply, None]:
@@ -151,7 +162,7 @@ class HostedModel:
         async with (
             open_http(endpoint) as http,
             model_request_stream(
-                make_client(endpoint, http),
+                make_client(endpoint, http, self._login),
                 history,
                 model_settings=call_settings(endpoint, request),
                 model_request_parameters=ModelRequestParameters(function_tools=tools),
@@ -178,12 +189,15 @@ class HostedModel:
         usage = Usage(
             counted.input_tokens, counted.output_tokens, counted.cache_read_tokens, counted.cache_write_tokens
         )
+        priced = endpoint
+        if endpoint.provider == "azure" and response.model_name:  # a deployment may have any name
+            priced = dataclasses.replace(endpoint, name=response.model_name)
         return Reply(
             text=reader.text,
             tool_calls=calls,
             finish_reason="tool_calls" if calls and ending == "stop" else ending,
             usage=usage,
-            cost=cost_of(usage, endpoint),
+            cost=cost_of(usage, priced),
             provider_state=messages.state_of(response, _origin(endpoint)),
             error=error if ending == "error" else "",
         )

@@ -5,7 +5,7 @@ import genai_prices
 from workings.models.hosted.endpoint import Endpoint
 from workings.records import Usage
 
-_PRICE_LISTS = {"openai": "openai", "anthropic": "anthropic", "gemini": "google"}
+_PRICE_LISTS = {"gemini": "google", "vertex": "google", "bedrock": "aws"}
 
 
 def cost_of(usage: Usage, endpoint: Endpoint) -> float | None:
@@ -23,7 +23,7 @@ def cost_of(usage: Usage, endpoint: Endpoint) -> float | None:
             price = genai_prices.calc_price(tokens, endpoint.name, provider_api_url=endpoint.url)
         else:
             price = genai_prices.calc_price(
-                tokens, endpoint.name, provider_id=_PRICE_LISTS[endpoint.provider]
+                tokens, endpoint.name, provider_id=_PRICE_LISTS.get(endpoint.provider, endpoint.provider)
             )
     except (LookupError, ValueError):
         return None
