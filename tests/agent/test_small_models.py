@@ -4,6 +4,7 @@ import pytest
 from support.scripts import fenced, stored
 
 from workings.agent import ask
+from workings.agent.json_grammar import grammar_for
 from workings.models import Reply, ScriptedModel
 from workings.sandbox import Sandbox
 from workings.trace.runs import run_of
@@ -83,3 +84,20 @@ def test_a_real_local_model_answers_from_code_that_ran(animals):
     assert ("616.75", "computed") in [(claim.text, claim.status) for claim in run.claims]
     trace = stored(run.trace_id)
     assert len(run_of(trace).model_calls) >= 2 and run_of(trace).usage.output_tokens > 0
+
+
+def test_the_grammar_of_a_schema_has_its_outline_and_stays_small():
+    row = {"type": "object", "properties": {"kind": {"enum": ['a"b', 1]}, "n": {"type": ["integer", "null"]}}}
+    rows = {"type": "array", "items": {"$ref": "#/$defs/row"}}
+    assert grammar_for({"properties": {"rows": rows}, "$defs": {"row": row}}).splitlines()[:8] == [
+        "root ::= part-0",
+        r'part-0 ::= "{" "\"rows\"" ": " part-1 "}"',
+        'part-1 ::= "[" (part-2 (", " part-2)*)? "]"',
+        "part-2 ::= part-3",
+        r'part-3 ::= "{" "\"kind\"" ": " part-4 ", " "\"n\"" ": " part-5 "}"',
+        r'part-4 ::= "\"a\\\"b\"" | "1"',
+        "part-5 ::= part-6 | null",
+        "part-6 ::= integer",
+    ]
+    endless = {"properties": {f"p{n}": {"$ref": "#"} for n in range(100)}, "type": "object"}
+    assert len(grammar_for(endless)) < 50_000

@@ -187,7 +187,7 @@ def test_what_cannot_be_honoured_is_refused(client, model):
         "never fetched": {"input": [{"role": "user", "content": [by_url]}]},
         "must end with": {"input": " "},
         "tool_choice": {"tool_choice": {"type": "function", "name": "missing"}},
-        "text.format": {"text": {"format": {"type": "json_object"}}},
+        "text.format": {"text": {"format": {"type": "grammar"}}},
     }.items():
         with pytest.raises(openai.BadRequestError, match=cause) as refusal:
             ask(client, "Hello.", **options)

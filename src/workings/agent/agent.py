@@ -186,6 +186,7 @@ class Agent:
             )
         if handover := self._handover:
             guide = handover.guide() or guide
+            guide.answer_format = handover.answer_format
         actions = handover.actions if handover else None
         actions = await self._actions(guide, question) if actions is None else actions
         about = RecordedRun(

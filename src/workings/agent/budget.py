@@ -120,6 +120,7 @@ class Meter:
             self.used.cost,
             seconds,
             self.used.cache_read_tokens,
+            self.used.cache_write_tokens,
         )
 
     def _exhausted(self) -> str | None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from workings.agent import prompts
+from workings.agent.answer_format import AnswerFormat
 from workings.agent.feedback import error_text, made
 from workings.models import Request
 from workings.records import Claim
@@ -34,6 +35,12 @@ class Guide:
     """Room in the context that is kept free for the reply."""
     about_tools = ""
     """What the model is told of code mode."""
+    answer_format: AnswerFormat | None = None
+
+    @property
+    def about_answer(self) -> str:
+        """The end of the system prompt."""
+        return f"\n\n{self.answer_format.instruction}" if self.answer_format else ""
 
     def system(self, how_to_act: str, box: AsyncSandbox) -> str:
         names = ", ".join(box.info.notable_libraries) or "only Python's standard library"

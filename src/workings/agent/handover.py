@@ -1,13 +1,15 @@
 """What a caller that keeps the conversation and its sandbox itself, as the server does, hands to an agent."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from workings.agent import prompts
 from workings.agent.actions import ACTIONS, Actions
+from workings.agent.answer_format import AnswerFormat
 from workings.agent.conversation import Conversation
 from workings.agent.guide import Guide
+from workings.models import Request
 from workings.records import CallDecision
 from workings.sandbox import AsyncSandbox
 
@@ -23,6 +25,8 @@ class Handover:
     """Files that were put in the sandbox for this run, each with its own read options."""
     must_call: tuple[str, ...] = ()
     """An answer is sent back until one of these has been called."""
+    answer_format: AnswerFormat | None = None
+    """An answer is sent back until it has this form."""
     goes_on: bool = False
     """The conversation ends with the results that it paused for, so there is no new message."""
     output_tokens: int | None = None
@@ -47,3 +51,8 @@ class _WithoutCode(Guide):
 
     def system(self, how_to_act: str, box: AsyncSandbox) -> str:
         return f"{prompts.NO_CODE}\n\n{how_to_act}" if self._has_actions else prompts.NO_CODE
+
+    def shape(self, request: Request) -> Request:
+        if self.answer_format and not self._has_actions:  # the reply can be nothing but the answer
+            return replace(request, grammar=self.answer_format.grammar)
+        return request

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -172,6 +173,12 @@ class Loop:
             if self._must_call and not message.tool_calls:
                 self._send_back(message, prompts.MUST_CALL.format(names=", ".join(self._must_call)))
                 continue
+            if (form := self._guide.answer_format) and not message.tool_calls:
+                text, faults = await form.read(message.text)
+                if faults:
+                    self._send_back(message, faults, as_it_is=True)
+                    continue
+                message = dataclasses.replace(message, text=text)
             self._conversation.add(message)
             if not message.tool_calls:
                 return "answered", message.text.strip()
@@ -217,10 +224,10 @@ class Loop:
         self._conversation.add_result(call, problem, ok=False)
         self._emit(SentBack(problem))
 
-    def _send_back(self, message: Message, problem: str) -> None:
+    def _send_back(self, message: Message, problem: str, *, as_it_is: bool = False) -> None:
         self._meter.after_attempt(ok=False)
         self._conversation.add(Message("assistant", message.text.strip() or "..."))
-        self._conversation.add(Message("user", self._guide.unusable(problem)))
+        self._conversation.add(Message("user", problem if as_it_is else self._guide.unusable(problem)))
         self._emit(SentBack(problem))
 
     async def _give_up(self, status: RunStatus, reason: str, error: Exception | None = None) -> Run:

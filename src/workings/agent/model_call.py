@@ -76,7 +76,7 @@ class Caller:
         text = self._guide.system(self._dialect.how_to_act, self._box)
         if conversation.instructions:
             text += prompts.INSTRUCTIONS.format(instructions=conversation.instructions)
-        system = Message("system", text)
+        system = Message("system", text + self._guide.about_answer)
         context = info.context_tokens or _ASSUMED_CONTEXT_TOKENS
         fixed = estimate_request_tokens(self._dialect.request([system]))
         room = context - fixed - min(self._guide.reply_tokens, context // 4)

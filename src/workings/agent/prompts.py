@@ -46,6 +46,14 @@ ONLY_FENCES = """\
 To act, write one fenced block with the action's name after the opening fence, and stop. Its result comes in \
 the next message. A reply with no such block is your answer."""
 MUST_CALL = "Before you answer, you must call one of: {names}."
+AS_JSON = """\
+Your final answer must be one JSON object, with no other text and no fence. Its figures are checked like any \
+others, so take them from the output."""
+JSON_SCHEMA = "It must fit this JSON Schema:\n{schema}"
+BAD_JSON = """\
+The user has not seen that answer, because it is not the JSON that was asked for:
+{faults}
+Give the whole answer again, as the JSON object alone."""
 
 INSTRUCTIONS = "\n\nStanding instructions from the user:\n{instructions}"
 

@@ -24,6 +24,8 @@ class RunUsage:
     seconds: float = 0.0
     cached_tokens: int = 0
     """Those of the input tokens that were read from a cache."""
+    cache_write_tokens: int = 0
+    """Those of the input tokens that were written to a cache, where the provider says."""
 
 
 @dataclass(frozen=True, kw_only=True)

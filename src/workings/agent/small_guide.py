@@ -16,6 +16,7 @@ from workings.text import cut
 
 _BRIEFING_CHARACTERS = 2500
 _TABLES_PRELOADED = 5
+_JSON_TOKENS = 1000
 _IMPORTS = "import datetime, pandas as pd, numpy as np, matplotlib.pyplot as plt"
 _FAILED = prompts.SMALL_FIX.partition("{")[0]
 _WANTS_CHART = re.compile(r"\b(plot|chart|graph|histogram|heatmap|visuali[sz]e)\b", re.IGNORECASE)
@@ -63,6 +64,11 @@ class SmallGuide(Guide):
         self._errors: list[str] = []
         """Those since the last step that succeeded."""
 
+    @property
+    def about_answer(self) -> str:
+        """It is told only when the answer is due, so that its code is written as in the examples."""
+        return ""
+
     def offer_tools(self, signatures: str) -> None:
         self.about_tools, self._next = signatures, "code"
 
@@ -107,7 +113,7 @@ class SmallGuide(Guide):
         free = self._errors or self._was_cautioned or brings_numbers or "function" in self._question
         code = "any-code" if free else "plain-code"
         code = "table-code" if self._about_tables and not (self.about_tools or self._was_cautioned) else code
-        return dataclasses.replace(
+        shaped = dataclasses.replace(
             request,
             messages=messages,
             stop=(*request.stop, "\nQuestion:", "\nTable"),  # it can run on into an example of its own
@@ -115,6 +121,17 @@ class SmallGuide(Guide):
             max_tokens=self.reply_tokens,
             temperature=0.8 if afresh else 0.0,
             seed=len(self._errors),
+        )
+        if not (self.answer_format and self._next in ("prose", "sentence")):
+            return shaped
+        last = dataclasses.replace(
+            messages[-1], text=f"{messages[-1].text}\n{self.answer_format.instruction}"
+        )
+        return dataclasses.replace(
+            shaped,
+            messages=[*messages[:-1], last],
+            grammar=self.answer_format.grammar,
+            max_tokens=_JSON_TOKENS,
         )
 
     def report(self, cell: Cell) -> str:

@@ -11,6 +11,7 @@ from workings.auditing.dates import read_dates
 from workings.auditing.deliverables import claims_in_files
 from workings.auditing.evidence import Evidence
 from workings.auditing.file_claims import FileCheck, find_files
+from workings.auditing.json_answers import also_in_json
 from workings.auditing.markup import blank, without_code_blocks, without_links, without_non_claims
 from workings.auditing.mentions import Mention, read_answer
 from workings.auditing.number_claims import judge_numbers
@@ -26,7 +27,7 @@ _BEFORE_A_YEAR = {"in", "since", "until", "during", "from", "year", "by", "befor
 
 
 def claims_in(run: RecordedRun) -> list[Claim]:
-    return recent_first(run, _in_conversation) if run.answered else []
+    return also_in_json(run, lambda read: recent_first(read, _in_conversation)) if run.answered else []
 
 
 def _in_conversation(run: RecordedRun) -> list[Claim]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import AliasChoices, BaseModel, Field, model_validator
 
 
 class NetworkPolicy(BaseModel):
@@ -54,8 +54,8 @@ class Choice(BaseModel):
 
 
 class Part(BaseModel):
-    type: Literal["input_text", "output_text", "input_file"]
-    text: str = ""
+    type: Literal["input_text", "output_text", "input_file", "refusal"]
+    text: str = Field(default="", validation_alias=AliasChoices("text", "refusal"))
     file_id: str | None = None
     file_data: str | None = None
     file_url: str | None = None
@@ -93,12 +93,21 @@ class Item(BaseModel):
         return "\n".join(part.text for part in self.parts if part.text)
 
 
-class _Format(BaseModel):
-    type: Literal["text"]
+class _PlainFormat(BaseModel):
+    type: Literal["text", "json_object"]
+
+
+class SchemaFormat(BaseModel):
+    type: Literal["json_schema"]
+    name: str = Field(default="answer", max_length=256)
+    json_schema: dict[str, Any] = Field(alias="schema")
+    description: str | None = Field(default=None, max_length=10_000)
+    strict: bool | None = None
+    """Only echoed: the schema always holds."""
 
 
 class _Text(BaseModel):
-    format: _Format | None = None
+    format: Annotated[_PlainFormat | SchemaFormat, Field(discriminator="type")] | None = None
 
 
 class NewResponse(BaseModel):
@@ -118,7 +127,7 @@ class NewResponse(BaseModel):
     max_output_tokens: int | None = Field(default=None, ge=1, le=10**9)
     max_tool_calls: int | None = Field(default=None, ge=0, le=10**9)
     metadata: dict[str, str] | None = Field(default=None, max_length=16)
-    text: _Text | None = None
+    text: _Text = _Text()
     conversation: Any = None
     prompt: Any = None
     moderation: Any = None

@@ -110,6 +110,16 @@ class Output:
         self._about_item("content_part.done", content_index=0, part=item["content"][0])
         self._close_item(status)
 
+    def add_refusal(self, text: str) -> None:
+        """In place of JSON. An SDK would try to parse any `output_text`."""
+        item = self._open_item("msg_", "message", role="assistant", content=[])
+        self._about_item("content_part.added", content_index=0, part={"type": "refusal", "refusal": ""})
+        self._about_item("refusal.delta", content_index=0, delta=text)
+        item["content"] = [{"type": "refusal", "refusal": text}]
+        self._about_item("refusal.done", content_index=0, refusal=text)
+        self._about_item("content_part.done", content_index=0, part=item["content"][0])
+        self._close_item("incomplete")
+
     def _write_code(self, text: str) -> Data:
         if self._call is None:
             self._call = self._open_item(

@@ -18,13 +18,14 @@ from workings.server.failures import Failure, failure_of
 from workings.server.openai import inputs
 from workings.server.openai.attachments import attached, to_upload
 from workings.server.openai.bodies import CodeTool, NewContainer, NewResponse
-from workings.server.openai.citations import cited
+from workings.server.openai.citations import cited, cited_in_json
 from workings.server.openai.containers import Container, Containers
 from workings.server.openai.output import Output
 from workings.server.openai.recognizing import Transcript
 from workings.server.openai.references import Sourced, earlier_container, resolved
 from workings.server.openai.shapes import ending, failed, new_response
 from workings.server.openai.shelves import Shelves
+from workings.server.openai.text_format import answer_format_for
 from workings.server.openai.wire import Data, new_id
 from workings.server.state import State
 from workings.sessions import Job, Session
@@ -98,6 +99,7 @@ class ResponseJob(Job):
         earlier = [len(turn.messages) for turn in conversation.turns]
         items = await asyncio.to_thread(resolved, store, body.items)
         handover, question = inputs.handover_for(body, items, conversation)
+        handover.answer_format = await answer_format_for(body)
         self._repeats = {trace_id for turn in conversation.turns for trace_id in turn.traces}
         standing = conversation.instructions  # unlike `instructions`, a system message outlasts its request
         files = await asyncio.to_thread(attached, self._shelves, store, body, stack)
@@ -139,7 +141,7 @@ class ResponseJob(Job):
             databases = self._state.config.databases_for(store.owner) if handover.runs_code else ()
             await agent.ask(question, databases, on_event=self._on_event)
         self.is_ending = True
-        await self._conclude(conversation, container)
+        await self._conclude(conversation, container, as_json=handover.answer_format is not None)
         for place, turn in enumerate(conversation.turns):
             is_mine = place >= len(earlier) or len(turn.messages) != earlier[place]
             if is_mine and self.trace_id and self.trace_id not in turn.traces:
@@ -201,7 +203,9 @@ class ResponseJob(Job):
         handover.loaded = set(self._before["loaded"] if same else ())
         handover.variables_lost = handover.runs_code and bool(self._before) and not same
 
-    async def _conclude(self, conversation: Conversation, container: Container | None) -> None:
+    async def _conclude(
+        self, conversation: Conversation, container: Container | None, *, as_json: bool
+    ) -> None:
         if (run := self.output.run) is None:
             self.response["status"] = "cancelled"
             return
@@ -232,9 +236,14 @@ class ResponseJob(Job):
                 self.output.add_function_call(call)
             else:
                 conversation.add_result(call, "Not called. Call it again if it is needed.", ok=False)
-        end = ending(run)
+        lacks_json = as_json and not handed and run.status != "answered"
+        end = ending(run, lacks_json=lacks_json)
         if not handed and end["status"] in ("completed", "incomplete"):
-            self.output.add_message(*cited(run.answer, files, made), end["status"])
+            if lacks_json:
+                self.output.add_refusal(run.answer)
+            else:
+                cite = cited_in_json if as_json else cited
+                self.output.add_message(*cite(run.answer, files, made), end["status"])
         self.response |= end
 
     def _save(self) -> None:

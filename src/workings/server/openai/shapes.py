@@ -15,6 +15,7 @@ def new_response(body: NewResponse, response_id: str, *, stored: bool) -> Data:
     return {
         **body.model_dump(include=_ECHOED),
         **body.model_dump(mode="json", include={"tools", "tool_choice"}, exclude_none=True),
+        "text": {"format": {"type": "text"}} | body.text.model_dump(by_alias=True, exclude_none=True),
         "id": response_id,
         "object": "response",
         "created_at": int(time.time()),
@@ -36,7 +37,8 @@ def failed(message: str) -> Data:
     return {"status": "failed", "error": {"code": "server_error", "message": message}}
 
 
-def ending(run: Run) -> Data:
+def ending(run: Run, *, lacks_json: bool = False) -> Data:
+    """A run that was to give JSON is not complete when it ends with a question."""
     used = run.usage
     end: Data = {
         "status": _STATUSES.get(run.status, run.status),
@@ -49,10 +51,15 @@ def ending(run: Run) -> Data:
             "input_tokens": used.input_tokens,
             "output_tokens": used.output_tokens,
             "total_tokens": used.input_tokens + used.output_tokens,
-            "input_tokens_details": {"cached_tokens": used.cached_tokens, "cache_write_tokens": 0},
+            "input_tokens_details": {
+                "cached_tokens": used.cached_tokens,
+                "cache_write_tokens": used.cache_write_tokens,
+            },
             "output_tokens_details": {"reasoning_tokens": 0},
         },
     }
+    if lacks_json and end["status"] == "completed":
+        end["status"] = "incomplete"
     if end["status"] == "completed":
         end["completed_at"] = int(time.time())
     elif end["status"] == "incomplete":  # OpenAI has no word for the other budgets; the message names them
