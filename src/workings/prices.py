@@ -6,6 +6,7 @@ from typing import Any
 from workings.records import Usage
 
 _PRICE_LISTS = {
+    "vertex": "google",
     "gemini": "google",
     "gcp": "google",
     "vertex_ai": "google",

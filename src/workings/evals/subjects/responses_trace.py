@@ -66,13 +66,11 @@ def store_exchange(store: Store, exchange: Exchange) -> Submission:
 
 def _price(run: Builder, endpoint: Endpoint) -> None:
     """At list prices, where the service states no cost and is a known provider."""
-    from workings.models.hosted.prices import cost_of
-
     for call in run.drafts:
         if call.kind == "model" and keys.COST not in call.attributes:
             counts = (keys.INPUT_TOKENS, keys.OUTPUT_TOKENS, keys.CACHE_READ_TOKENS)
             usage = Usage(*(call.attributes.get(key, 0) for key in counts))
-            call.set({keys.COST: cost_of(usage, endpoint)})
+            call.set({keys.COST: endpoint.cost_of(usage)})
 
 
 def _overspent(run: Builder, exchange: Exchange) -> str | None:

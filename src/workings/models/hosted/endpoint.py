@@ -8,6 +8,8 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from workings.errors import ConfigError
+from workings.prices import list_price
+from workings.records import Usage
 
 Format = Literal["chat", "responses", "anthropic", "gemini", "bedrock"]
 SERVED_KEY_VARIABLE = "WORKINGS_MODEL_API_KEY"
@@ -77,6 +79,9 @@ class Endpoint:
     @property
     def is_relayed(self) -> bool:
         return _is_relayed(self.name)
+
+    def cost_of(self, usage: Usage) -> float | None:
+        return list_price(usage, self.name, self.provider, url=self.url if self.served else None)
 
     def check_key(self) -> None:
         # A gateway on this machine may want no key.

@@ -19,7 +19,6 @@ from workings.models.hosted import failures, messages
 from workings.models.hosted.clients import call_settings, make_client, needs_responses, open_http
 from workings.models.hosted.endpoint import Endpoint
 from workings.models.hosted.login import log_in
-from workings.models.hosted.prices import cost_of
 from workings.models.hosted.served_context import OLLAMA_DEFAULT_TOKENS, ServedContext, ask_for_context
 from workings.models.hosted.stream import StreamReader
 from workings.models.protocol import Delta, FinishReason, ModelInfo, OnDelta, Reply, Request
@@ -59,7 +58,7 @@ class HostedModel:
         window = profile.get("context_window")
         if endpoint.provider in ("openai", "azure") and window and window >= _OPENAI_SPLIT_CONTEXT:
             window -= _OPENAI_REPLY_TOKENS
-        price = cost_of(Usage(output_tokens=1000), endpoint)
+        price = endpoint.cost_of(Usage(output_tokens=1000))
         self.info = ModelInfo(
             name=endpoint.name,
             provider=endpoint.provider,
@@ -197,7 +196,7 @@ class HostedModel:
             tool_calls=calls,
             finish_reason="tool_calls" if calls and ending == "stop" else ending,
             usage=usage,
-            cost=cost_of(usage, priced),
+            cost=priced.cost_of(usage),
             provider_state=messages.state_of(response, _origin(endpoint)),
             error=error if ending == "error" else "",
         )
