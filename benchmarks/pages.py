@@ -1,4 +1,4 @@
-"""The list of traces and one trace's page, on a store of 1,000 traces and on one of 100,000.
+"""The list of traces, the overview and one trace's page, on a store of 1,000 traces and on one of 100,000.
 
     python benchmarks/pages.py [--traces 100000] [--requests 31]
 
@@ -8,6 +8,7 @@ A scripted model makes one real run with two cells. Its spans are copied under s
 
 import argparse
 import contextlib
+import math
 import os
 import random
 import statistics
@@ -15,14 +16,19 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import httpx2
 from serving import KEY
 from sqlalchemy import select, true
 
-from workings.store import schema
+from workings.settings import load_settings
+from workings.store import open_store, schema
 from workings.store.opening import open_database
+from workings.trace.runs import run_of
+from workings.trace.storage import load_trace
+from workings.watching.shares import STEPS_A_DOUBLING, share_of
 
 SMALL = 1000
 RECORD = """
@@ -61,6 +67,9 @@ LISTS = {
 }
 
 
+OVERVIEWS = ("time=24h", "time=7d", "time=90d", "time=7d&by=user")
+
+
 def summaries(real: dict, count: int) -> list[dict]:
     chance, now, rows = random.Random(0), time.time_ns(), []
     for n in range(count):
@@ -97,7 +106,25 @@ def fill(home: Path, count: int) -> list[str]:
             columns = [prefix + traces.c.id if column.name == key else column for column in its.c]
             copies = select(*columns).join_from(traces, its, true()).where(traces.c.id != real["id"])
             connection.execute(table.insert().from_select(table.c.keys(), copies.order_by(traces.c.id)))
+    tally(home, real["id"], rows)
     return [row["id"] for row in rows]
+
+
+def tally(home: Path, real_id: str, rows: list[dict]) -> None:
+    """As the server would have, on their arrival. There is a new version each week, and 200 users."""
+    store = open_store(load_settings(home=home))
+    real = run_of(load_trace(store, real_id))
+    for first in range(0, len(rows), 2000):
+        shares = {}
+        for n, row in enumerate(rows[first : first + 2000], first):
+            tags = (f"user={n % 200}", "environment=prod")
+            run = replace(real, revision=f"1.{n * 13 // len(rows)}", tags=tags)
+            share = share_of(run, row["start_ns"], [], {})
+            causes = ["flagged", "claim:unsupported"] * row["flagged"]
+            took = f"took:{round(math.log2(row['took_ns'] / 1e9) * STEPS_A_DOUBLING)}"
+            sums = {name: sum for name, sum in share.sums.items() if not name.startswith("took:")}
+            shares[row["id"]] = replace(share, causes=causes, sums=sums | dict.fromkeys([took, *causes], 1))
+        store.tallies.put(shares, store.traces.stored_times(shares))
 
 
 @contextlib.contextmanager
@@ -135,6 +162,7 @@ def main() -> None:
             print(f"{count:,} traces: {(home / 'store/workings.db').stat().st_size >> 20:,} MB", flush=True)
             sides.append((stack.enter_context(client_of(home)), ids))
         paths = {"A trace": "/traces/{any}"} | {name: f"/traces?{query}" for name, query in LISTS.items()}
+        paths |= {f"Overview, {query}": f"/overview?{query}" for query in OVERVIEWS}
         print(f"| Page | {SMALL:,} | {options.traces:,} | Ratio | Rows or steps |\n|---|---|---|---|---|")
         for name, path in paths.items():
             turns = [

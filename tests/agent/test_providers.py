@@ -80,6 +80,7 @@ async def test_a_server_does_not_tell_its_users_where_its_model_is_kept(tmp_path
     from workings.settings import load_settings
 
     (weights := tmp_path / "m.gguf").write_text("damaged")
+    state = State(Config(settings=load_settings(), model=f"local:{weights}"))
     with pytest.raises(ConfigError, match=r"^m\.gguf is not a GGUF file"):
-        await State(Config(settings=load_settings(), model=f"local:{weights}")).model(None)
+        await state.model(None, state.store_of("local"))
     assert str(weights) in caplog.text

@@ -259,14 +259,16 @@ def test_a_failed_run_becomes_a_task_without_its_answer(workings):
     assert workings(*asking[3:], "--timeout", "7", "--max-steps", "4").returncode == 0
     os.remove("animals.csv")
 
-    assert "refused until" in workings("tasks", "from-trace", "last", "--out", "draft").stdout
+    assert "Add the right result" in workings("tasks", "from-trace", "last", "--out", "draft").stderr
     assert "777" not in Path("draft/task.yaml").read_text().split()
-    with pytest.raises(InputError, match="at least one check"):
-        load_suite("draft")
+    assert load_suite("draft").tasks[0].checks == [{"backed": True}]
 
     workings("tasks", "from-trace", "last", "--out", "case", "--expect", "10", "--expect", "legs")
     (task,) = load_suite("case").tasks
-    assert (task.question, task.checks) == ("How many legs?", [{"number": 10}, {"text": "legs"}])
+    assert (task.question, task.checks) == (
+        "How many legs?",
+        [{"number": 10}, {"text": "legs"}],
+    )
     assert (task.limits, task.budget) == (Limits(timeout=7), Budget(steps=4))
     assert {name: content_of(file) for name, file in case_of(task, "").files.items()} == {
         "animals.csv": ANIMALS.encode()

@@ -252,7 +252,7 @@ def test_the_users_own_agent_is_traced_and_audited(agent):
     ("agent", "budget", "reason"),
     [
         (lambda question, box: 1 / 0, Budget(), "ZeroDivisionError"),
-        (lambda question, box: [1], Budget(), "as text, not list"),
+        (lambda question, box: {1}, Budget(), "as a list, not set"),
         (lambda question, box: [box.run("1") for _ in range(9)], Budget(steps=2), "steps (2) ran out"),
         (lambda question, box: time.sleep(3), Budget(seconds=0.2), "time (0.2 s) ran out"),
     ],

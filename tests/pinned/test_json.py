@@ -48,6 +48,8 @@ READING = {
     "delete_dry_run": "delete --conversation <turn_2> --dry-run",
     "workspaces": "workspaces",
     "keys_list": "keys list",
+    "watch": "watch",
+    "webhooks_list": "webhooks list",
     "tasks_list": "tasks list suite.yaml",
 }
 # These make something new, whose ids and measures differ each time.

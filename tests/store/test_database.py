@@ -72,7 +72,7 @@ def test_an_unusable_home_is_named(tmp_path):
         open_store(Settings(home=tmp_path))
 
 
-@pytest.mark.parametrize("owner", ["", "a\0b", None, "x" * 201])
+@pytest.mark.parametrize("owner", ["", "a\0b", 7, "x" * 201])
 @pytest.mark.sqlite_only
 def test_a_bad_owner_is_refused(owner):
     with pytest.raises(InputError, match="owner"):

@@ -2,12 +2,12 @@
 
 import functools
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-from sqlalchemy import bindparam, case, delete, func, insert, literal, select, tuple_, update
+from sqlalchemy import Connection, bindparam, case, delete, func, insert, literal, select, tuple_, update
 
 from workings.store.database import Database
 from workings.store.schema import chores, traces
@@ -49,6 +49,13 @@ class Chores:
             connection.execute(delete(chores).filter_by(owner=self._owner, kind=EARLIER))
             connection.execute(insert(chores).from_select(list(chores.c), ended))
 
+    def forget(self, ids: Collection[str]) -> None:
+        """Of every kind."""
+        mine = chores.c.owner == self._owner
+        with self._database.write(self._owner) as connection:
+            for kind in _kinds(connection):
+                connection.execute(delete(chores).where(mine, chores.c.kind == kind, chores.c.id.in_(ids)))
+
     def count(self, *kinds: str, most: int = 10_000, of_all_owners: bool = False) -> int:
         query = select(chores.c.id).where(chores.c.kind.in_(kinds)).limit(most)
         query = query if of_all_owners else query.where(chores.c.owner == self._owner)
@@ -74,6 +81,13 @@ class Chores:
         rows = [{f"its_{name}": value for name, value in vars(chore).items()} for chore in taken]
         with self._database.write() as connection:
             connection.execute(change.where(*same), rows)
+
+
+def _kinds(connection: Connection) -> Iterator[str]:
+    """It skips along the index, where DISTINCT would read all of it."""
+    kind = ""
+    while kind := connection.scalar(select(func.min(chores.c.kind)).where(chores.c.kind > kind)) or "":
+        yield kind
 
 
 @functools.cache

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, delete, select, update
 
 from workings.store.blobs import Blobs
+from workings.store.chores import Chores
 from workings.store.conversations import Conversations
 from workings.store.database import Database
 from workings.store.journals import Journals
@@ -85,6 +86,7 @@ class Deletion:
         found = [row.id for row in gone]
         self._forget_resources(connection, found)
         Tallies(self._database, self._owner).forget(found)
+        Chores(self._database, self._owner).forget(found)
         for table in _OF_A_TRACE:
             connection.execute(delete(table).where(table.c.owner == self._owner, table.c.trace_id.in_(found)))
         Journals(self._database, self._blobs, self._owner).forget_with(found)
