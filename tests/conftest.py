@@ -48,6 +48,7 @@ ON_BOTH_STORES = (
     "tests/store/test_portable.py",
     "tests/trace/test_deletion.py",
     "tests/trace/test_recorder.py",
+    "tests/trace/test_search.py",
     "tests/trace/test_sql.py",
 )
 

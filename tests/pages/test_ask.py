@@ -218,3 +218,18 @@ def test_scripts_stay_text_and_a_model_can_be_chosen(page, tmp_path):
         page.goto(f"{server.url}/ask")
         expect(page.locator(".threads a")).to_have_text(HOSTILE)
         assert is_inert(page)
+
+
+def test_a_question_is_shown_as_prose_and_workings_open_to_the_steps_that_they_count(page):
+    first = [python("a = 40"), python("b = 2"), call("ask_user", question="**Add** them?")]
+    with serving(model=ScriptedModel([*first, python("print(a + b)"), "It is 42."])) as server:
+        sign_in(page, server)
+        page.get_by_role("textbox").fill("What do they make?")
+        page.keyboard.press("Enter")
+        expect(page.locator(".pause strong")).to_have_text("Add", timeout=60_000)
+        page.get_by_role("textbox").fill("Yes")
+        page.keyboard.press("Enter")
+        page.get_by_text("Workings: 1 step").press("Enter")
+        expect(page.locator(".turn").last.locator(".step:visible")).to_have_count(1)
+        page.get_by_text("From before this turn (2)").press("Enter")
+        expect(page.locator(".turn").last.locator(".step:visible")).to_have_count(3)

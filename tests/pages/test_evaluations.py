@@ -3,6 +3,7 @@
 import html
 import io
 import re
+import uuid
 from xml.etree import ElementTree
 
 from PIL import Image
@@ -11,10 +12,13 @@ from recording import record
 from support.browser import HOSTILE, is_inert, sign_in
 from support.evaluations import store_evaluation
 from support.grading import ok, recorded
+from support.listed import add_run, days_ago, expect_rows
 
 from workings.evals.summary import overview, summarise
 from workings.render.evaluation_plots import suite_plots
 from workings.render.evaluation_report import evaluation_page
+from workings.server.keys import Keys
+from workings.settings import load_settings
 from workings.store import open_store
 
 
@@ -132,3 +136,70 @@ def test_an_unknown_cost_is_never_drawn_and_suites_are_not_mixed():
     assert [(point.label, point.x, point.y) for point in cost.series[0]] == [("1", 50, 50), ("2", 100, 50)]
     assert "unknown: 1 of 3" in cost.x_label and "Cost is unknown for 1 of 3" in tokens.x_label
     assert [point.label for point in tokens.series[0]] == ["1, 2, 3", "", ""]
+
+
+def test_failed_trials_are_listed_as_failed(page, server):
+    evaluation = uuid.uuid4().hex
+    runs = {task: add_run(f"Task {task}?", days_ago(1, 1), tags=[f"eval={evaluation}"]) for task in "ab"}
+    store_evaluation({"a": "P", "b": "F"}, id=evaluation, each=lambda task, _: {"trace_id": runs[task]})
+    sign_in(page, server, f"/evaluations/{evaluation}")
+    page.get_by_role("link", name="Traces of failed trials").press("Enter")
+    expect_rows(page, "Task b?")
+    expect(page.locator("tbody .status")).to_have_text("✕ trial failed")
+
+
+def test_nothing_is_only_in_a_tooltip(page, server):
+    answered = recorded(answer="It is **12**.").id
+    evaluation = store_evaluation({"a": "PF", "b": "PP", "c": "SS"}, each=lambda *_: {"trace_id": answered})
+    sign_in(page, server, f"/evaluations/{evaluation}")
+    expect(page.get_by_text("Signed in as local")).to_be_visible()
+    for _ in ("served", "as a file"):
+        said = page.locator("main").inner_text()
+        for words in ("pass@2: 100%", "pass^2: 50%", "a: 1 of 2 passed, $0.0100", "2 skipped: c went wrong"):
+            assert words in said
+        expect(page.locator(".trial strong")).to_have_text("12")
+        page.goto("about:blank")
+        page.set_content(evaluation_page(summarise(open_store(), evaluation)))
+
+
+def test_a_comparison_says_what_differs_and_links_to_no_deleted_trace(page, server):
+    kept, deleted = (recorded(answer=answer).id for answer in ("One.", "Two."))
+    long = "Be careful. " * 30
+    old, new = (
+        store_evaluation(
+            {"a": marks},
+            started=1_700_000_000 * 10**9 + day * 86_400 * 10**9,
+            configuration={"budget": {"steps": 5 + day, "seconds": 9}, "instructions": long + ending},
+            each=lambda *_, trace=trace: {"trace_id": trace},
+        )
+        for day, marks, ending, trace in ((0, "P", "Use euros.", kept), (1, "F", "Use yen.", deleted))
+    )
+    open_store().deletion.delete([deleted])
+    sign_in(page, server, f"/compare?a={old}&b={new}")
+    expect(page.get_by_role("region", name="A", exact=True)).to_contain_text(
+        f"2023-11-14 22:13 UTC, {old[:12]}"
+    )
+    expect(page.get_by_role("region", name="B", exact=True)).to_contain_text(
+        f"2023-11-15 22:13 UTC, {new[:12]}"
+    )
+    differences = page.locator("h2:text('What differs') + dl")
+    expect(differences.locator("dt")).to_have_text(["Budget steps", "Instructions"])
+    expect(differences.locator("dd")).to_contain_text(["A: 5; B: 6", re.compile("Use euros.*Use yen")])
+    for path in (page.url, f"{server.url}/evaluations/{new}"):
+        page.goto(path)
+        expect(page.locator("main")).to_contain_text("has been deleted")
+        expect(page.locator(f"a[href*='{deleted}']")).to_have_count(0)
+
+
+def test_a_colleague_is_told_the_true_cause(page, server):
+    key = (keys := Keys(load_settings())).add("ana")
+    page.goto(f"{server.url}/?key={key}")
+    page.goto(f"{server.url}/evaluations")
+    expect(page.locator(".empty code")).to_have_text("workings eval smoke --owner ana")
+    page.goto(f"{server.url}/evaluations?page=0")
+    expect(page.locator("main [role=alert]")).to_contain_text("has a “page” that the page cannot use")
+    keys.revoke("ana")
+    page.reload()
+    page.get_by_label("Key").fill(key)
+    page.keyboard.press("Enter")
+    expect(page.locator("main [role=alert]")).to_have_text("The API key has been revoked.")

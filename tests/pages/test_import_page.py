@@ -3,9 +3,11 @@
 import gzip
 import io
 import json
+import re
 import zipfile
 
 import httpx
+import pytest
 from playwright.sync_api import expect
 from support.browser import HOSTILE, is_inert, sign_in
 from support.serving import serving
@@ -104,3 +106,39 @@ def test_a_zip_is_named_as_one_and_is_not_read_in_part(client):
     reply = client.post("/import", files={"files": ("runs.zip", content.getvalue())})
     assert reply.status_code == 400 and "runs.zip: it is a zip archive" in reply.text
     assert not open_store().traces.list()
+
+
+def imported(page, server, text, tag=""):
+    sign_in(page, server, "/import")
+    page.get_by_label("Or paste a run").fill(text)
+    page.get_by_label("A tag").fill(tag)
+    page.keyboard.press("Enter")
+
+
+@pytest.mark.parametrize(
+    ("start", "between", "end", "line"),
+    [("[", ",\n", "", 4), ("[", ",\n ", "\n]", 4), ("[\n  ", ",\n  ", "\n]\n", 5), ("[", ", ", "", 1)],
+)
+def test_a_list_with_an_item_cut_short_gives_the_others(page, server, start, between, end, line):
+    items = [record(f"Run {n}?") for n in range(4)]
+    imported(page, server, start + between.join(items)[:-8] + end)
+    expect(page.locator("h1")).to_have_text("Imported 3 runs")
+    expect(page.locator(".problems li")).to_have_text([re.compile(f", line {line}: it is not valid JSON")])
+
+
+def test_a_known_run_gets_its_new_tag(page, server):
+    imported(page, server, record("Run 1?"), "first")
+    expect(page.locator("h1")).to_have_text("Run 1?")
+    imported(page, server, record("Run 1?"), "second")
+    expect(page.locator(".key-facts")).to_contain_text("1 of those got the new tag")
+    (run,) = open_store().traces.list(tags=["second"])
+    assert (run.tags, run.steps, run.claims) == (("first", "second"), 1, 1)
+
+
+def test_a_large_import_lists_its_flagged_runs_and_leads_to_the_rest(page, server, monkeypatch):
+    monkeypatch.setattr("workings.server.pages.importing._RUNS_LISTED", 2)
+    runs = [record(f"Run {n}?", "It is 42." if n < 4 else "It is 777.") for n in range(7)]
+    imported(page, server, "\n".join(runs))
+    expect(page.locator("tbody .flagged")).to_have_count(2)
+    page.get_by_role("link", name="all flagged runs").press("Enter")
+    expect(page.locator(".asked")).to_have_count(3)

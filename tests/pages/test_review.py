@@ -3,6 +3,7 @@
 import html
 import json
 import re
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,6 +12,7 @@ from recording import workings
 from support.browser import HOSTILE, is_inert, sign_in, watched_page
 from support.evaluations import store_evaluation
 from support.grading import add_step, failed, finish, graded, ok, recorded, rubric_of, start
+from support.listed import expect_rows
 
 from workings.auditing import claims_in
 from workings.grading import queue as queue_module
@@ -120,15 +122,40 @@ def test_no_note_and_no_other_reviewers_decision_is_lost(page, server):
     assert decisions()[0] == "dismissed"
 
 
-def test_older_runs_wait_to_be_graded_too(client, monkeypatch):
-    monkeypatch.setattr(queue_module, "BATCH", 2)
+def test_one_press_grades_every_run_and_shows_how_far_it_is(page, server, monkeypatch):
     monkeypatch.setattr("workings.server.pages.review._COUNTED", 2)
+    monkeypatch.setattr("workings.server.pages.watched_jobs._PATIENCE_SECONDS", 0)
+    turns, grade_run = threading.Semaphore(2), queue_module.grade_run
+    monkeypatch.setattr(
+        queue_module, "grade_run", lambda *given: turns.acquire(timeout=30) and grade_run(*given)
+    )
     for _ in range(5):
         audited("It is 12.")
-    banners = [
-        re.findall(r">(\S+) runs? \w+ not graded", client.post("/review/grade").text) for _ in range(3)
-    ]
-    assert banners == [["2+"], ["1"], []]
+    sign_in(page, server, "/review")
+    expect(page.get_by_text("2+ runs are not graded yet")).to_be_visible()
+    page.get_by_role("button", name="Grade them all").press("Enter")
+    expect(page.get_by_role("status")).to_have_text("Grading: 2 of 5 runs")
+    expect(page.get_by_role("button", name="Grade")).to_have_count(0)
+    turns.release(3)
+    expect(page.get_by_role("status")).to_have_text("Graded 5 runs with the default rubric.")
+    assert open_store().grades.ungraded() == []
+
+
+def test_a_dismissed_claim_is_flagged_nowhere_and_is_not_called_backed(page, server):
+    one, two = audited("It is 111.", question="One?").id, audited("They are 222 and 333.", question="Two?").id
+    for case in all_cases(store := open_store()):
+        if "333" not in case.flag.message:
+            decide(store, case, "dismissed", "ana")
+    sign_in(page, server, "/traces")
+    expect(page.locator("tr", has_text="One?")).to_contain_text("1 dismissed")
+    expect(page.locator("tr", has_text="Two?")).to_contain_text("⚑ 1 of 2")
+    for query, listed in (("flagged=yes", "Two?"), ("flagged=no", "One?")):
+        page.goto(f"{server.url}/traces?{query}")
+        expect_rows(page, listed)
+    page.goto(f"{server.url}/traces/{two}")
+    expect(page.locator(".answer .claim")).to_have_text(["222– dismissed", "333! unsupported"])
+    report = page.request.get(f"{server.url}/traces/{one}/report").text()
+    assert 'class="claim dismissed"' in report and 'class="claim flagged"' not in report
 
 
 def test_a_held_key_or_a_second_press_decides_no_unseen_flag(page, server):
@@ -155,16 +182,15 @@ def test_a_held_key_or_a_second_press_decides_no_unseen_flag(page, server):
     assert decisions() == ["confirmed", "dismissed", "open"]
 
 
-def test_grading_filtering_and_deciding_need_no_script(browser, server, monkeypatch):
-    monkeypatch.setattr(queue_module, "BATCH", 2)
-    for _ in range(3):
+def test_grading_filtering_and_deciding_need_no_script(browser, server):
+    for _ in range(2):
         recorded(failed("print(x)"), answer="It is 77.")
     with watched_page(browser, java_script_enabled=False) as page:
         sign_in(page, server, "/review")
         expect(page.get_by_text("No open flags")).to_be_visible()
-        expect(page.get_by_text("3 runs are not graded yet")).to_be_visible()
+        expect(page.get_by_text("2 runs are not graded yet")).to_be_visible()
         page.get_by_role("button", name="Grade").click()
-        expect(page.get_by_text("1 run is not graded yet")).to_be_visible()
+        expect(page.get_by_text("Graded 2 runs")).to_be_visible()
         page.get_by_label("Rule").select_option("failed_commands")
         page.get_by_role("button", name="Filter").click()
         expect(page.locator(".case")).to_contain_text("What the flag points to")

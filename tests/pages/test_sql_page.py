@@ -6,6 +6,7 @@ import io
 import httpx
 from playwright.sync_api import expect
 from support.browser import HOSTILE, is_inert, sign_in
+from support.listed import add_run, days_ago
 from support.serving import serving
 
 from workings.store import open_store
@@ -58,3 +59,15 @@ def test_queries_run_fail_and_download(page):
 
         assert len(downloaded(server.key, COUNTING)) == 1501
         assert (len(downloaded(server.key, query)), len(downloaded(server.other_key, query))) == (2, 1)
+
+
+def test_back_brings_the_query_and_its_rows_again(page, server):
+    trace_id = add_run("How much?", days_ago(1, 1))
+    sign_in(page, server, "/sql")
+    page.keyboard.type(query := "SELECT trace_id, question FROM traces")
+    page.keyboard.press("Control+Enter")
+    page.get_by_role("link", name=trace_id[:12]).press("Enter")
+    expect(page.locator("h1")).to_have_text("How much?")
+    page.go_back()
+    expect(page.locator("#query")).to_have_value(query)
+    expect(page.get_by_role("region", name="Result")).to_contain_text("How much?")

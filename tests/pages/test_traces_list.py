@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 from support.browser import HOSTILE, is_inert, sign_in, watched_page
 from support.listed import ZONE, add_run, add_week, days_ago, expect_rows
 
+from workings.store import open_store
+
 
 def get(server, query="", key=None, path="/traces"):
     headers = {"x-api-key": key or server.key}
@@ -130,3 +132,32 @@ def test_text_stays_text_and_fits_a_narrow_screen(page, server):
     expect(page.locator(".asked")).to_contain_text(hostile)
     expect(page.locator(".model")).to_have_text(hostile)
     assert is_inert(page) and page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def test_a_search_reads_whole_questions_and_gives_its_count(page, server, monkeypatch):
+    for n in range(60):
+        add_run("Some context. " * 50 + ("Any zebras?" if n < 55 else "Any lions?"), days_ago(1, n / 10))
+    sign_in(page, server, "/traces")
+    page.get_by_role("searchbox").fill("zebra")
+    page.keyboard.press("Enter")
+    expect(page.locator(".narrowed")).to_contain_text("55 matching runs")
+    page.get_by_role("link", name="Next page").press("Enter")
+    expect(page.locator(".asked")).to_have_count(5)
+    expect(page.locator(".narrowed")).to_contain_text("55 matching runs")
+
+
+def test_a_selection_outlasts_a_deletion_and_an_empty_list(page, server):
+    ids = list(add_week().values())[:6]
+    sign_in(page, server, "/traces")
+    for trace_id in ids:
+        page.locator(f"[type=checkbox][value='{trace_id}']").press("Space")
+    open_store().deletion.delete(ids[:1])
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download as ATIF").press("Enter")
+    assert len(download.value.path().read_text().splitlines()) == 5
+    page.get_by_role("searchbox").fill("zebra")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("No run matches")).to_be_visible()
+    expect(page.get_by_text("1 of the selected runs is no longer stored")).to_be_visible()
+    expect(page.locator("#selection")).to_be_visible()
+    expect(page.locator("#count")).to_have_text("5 selected")

@@ -123,7 +123,7 @@ def test_responses_of_schema_9_are_tied_to_their_traces(client, model):
                 turn.pop("traces", None)
             connection.execute(update(resources).filter_by(id=row.id).values(data=json.dumps(response)))
         connection.exec_driver_sql("DROP INDEX traces_failed")
-        for table in ("chores", "tallies", "tallied", "trace_causes"):
+        for table in ("chores", "tallies", "tallied", "trace_causes", "trace_words", "trace_words_index"):
             connection.exec_driver_sql(f"DROP TABLE {table}")
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '0009'")
     database().migrate()

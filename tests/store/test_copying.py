@@ -150,6 +150,7 @@ def test_an_older_store_is_copied_and_stays_as_it_was(copy, home, postgres, data
     with closing(sqlite3.connect(home / "store" / "workings.db")) as source:
         source.executescript("""DROP INDEX traces_by_duration; DROP INDEX traces_by_cost; DROP INDEX traces_failed;
             DROP TABLE chores; DROP TABLE tallies; DROP TABLE tallied; DROP TABLE trace_causes;
+            DROP TABLE trace_words; DROP TABLE trace_words_index;
             ALTER TABLE traces DROP took_ns; UPDATE alembic_version SET version_num = '0008'""")
     before = source_rows(home)
     assert copy().returncode == 0

@@ -8,7 +8,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from recording import attach, finish, start_program
 from sqlalchemy import create_engine
-from support.stores import database
+from support.stores import BESIDES_FULL_TEXT, database
 
 from workings.errors import InputError, StoreError
 from workings.settings import Settings
@@ -23,7 +23,7 @@ def layout(connection):
     keys = "SELECT m.name, c.name, c.pk FROM sqlite_master m, pragma_table_info(m.name) c WHERE c.pk"
     indexes = "SELECT sql FROM sqlite_master WHERE type = 'index' AND sql IS NOT NULL"
     rows = {*connection.exec_driver_sql(keys), *connection.exec_driver_sql(indexes)}
-    return {tuple(row) for row in rows if row[0] != "alembic_version"}
+    return {tuple(row) for row in rows if not row[0].startswith(("alembic_version", "trace_words_index"))}
 
 
 @pytest.mark.sqlite_only
@@ -31,7 +31,9 @@ def test_the_migrations_build_the_schema():
     direct = create_engine("sqlite://")
     schema.metadata.create_all(direct)
     with database().read() as migrated, direct.connect() as expected:
-        context = MigrationContext.configure(migrated, opts={"compare_server_default": True})
+        context = MigrationContext.configure(
+            migrated, opts={"compare_server_default": True, **BESIDES_FULL_TEXT}
+        )
         assert compare_metadata(context, schema.metadata) == []
         assert layout(migrated) == layout(expected)
         assert migrated.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"

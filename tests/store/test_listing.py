@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, event
 from support import stores
 
 from workings.errors import InputError, NotFoundError
-from workings.store import listing, open_store, schema
+from workings.store import listing, open_store, schema, words
 
 
 def fill(first, last):
@@ -135,6 +135,8 @@ def varied(first, last):
     ]
     with database.write() as connection:
         connection.execute(schema.traces.update().filter_by(owner="local", id=bindparam("which")), figures)
+    index, texts = words.Words(database, "local"), {each["which"]: [each["question"]] for each in figures}
+    index.put(texts, index.stamps(texts))
     return database
 
 
@@ -152,7 +154,7 @@ NARROWED = [
     ({"min_seconds": 60}, lambda row: row.took_ns == 90 * 10**9),
     ({"max_seconds": 12}, lambda row: row.took_ns and row.took_ns <= 12 * 10**9),
     ({"text": "REGION sales"}, lambda row: "region" in row.question),
-    ({"text": "%"}, lambda row: "%" in row.question),
+    ({"text": "100%"}, lambda row: "%" in row.question),
     ({"text": "über"}, lambda row: "ÜBER" in row.question),
     ({"ids": ["00000004", "00000009", "gone"]}, lambda row: row.id in ("00000004", "00000009")),
 ]
@@ -167,6 +169,7 @@ ORDERS = {
 @pytest.mark.parametrize("few", [8, 1000])
 def test_every_filter_pages_in_every_order(store, monkeypatch, few):
     monkeypatch.setattr(listing, "_FEW", few)
+    monkeypatch.setattr(words, "FEW", few)
     with varied(0, 40).read() as connection:
         rows = connection.execute(schema.traces.select()).all()
     for (filters, passes), (order, key) in itertools.product(NARROWED, ORDERS.items()):
@@ -182,6 +185,7 @@ def test_every_filter_pages_in_every_order(store, monkeypatch, few):
 @pytest.mark.sqlite_only
 def test_no_order_makes_a_filter_read_the_whole_store(store, monkeypatch):
     monkeypatch.setattr(listing, "_FEW", 50)
+    monkeypatch.setattr(words, "FEW", 50)
     ticks = counted_instructions(varied(0, 500))
 
     def work(filters, order):
@@ -190,7 +194,8 @@ def test_no_order_makes_a_filter_read_the_whole_store(store, monkeypatch):
         store.traces.models()
         return len(ticks)
 
-    cases = [(filters, order) for filters, _ in NARROWED for order in ORDERS]
+    every = [*(filters for filters, _ in NARROWED), {"text": "zebra"}]
+    cases = [(filters, order) for filters in every for order in ORDERS]
     small = [work(*case) for case in cases]
     varied(500, 5000)
     assert [case for case, before in zip(cases, small, strict=True) if not 0 < work(*case) < 2 * before] == []

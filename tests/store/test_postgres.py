@@ -13,7 +13,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from recording import finish, record, start_program
 from support.postgres import PASSWORD
-from support.stores import database, eventually, rows_as_bytes
+from support.stores import BESIDES_FULL_TEXT, database, eventually, rows_as_bytes
 
 from workings.errors import ConfigError, LimitError, StoreError
 from workings.settings import Settings, load_settings
@@ -46,7 +46,9 @@ def test_the_migrations_build_the_schema(postgres, monkeypatch):
 
     def upgrade_and_inspect(connection):
         upgrade(connection)
-        differences.append(compare_metadata(MigrationContext.configure(connection), schema.metadata))
+        differences.append(
+            compare_metadata(MigrationContext.configure(connection, opts=BESIDES_FULL_TEXT), schema.metadata)
+        )
 
     monkeypatch.setattr(migrations, "upgrade", upgrade_and_inspect)
     monkeypatch.setenv("WORKINGS_DATABASE_URL", postgres.new_database())

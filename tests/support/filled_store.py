@@ -61,6 +61,7 @@ def fill(store) -> str:
     store.journals.save_calls("journal", [CALL | {"id": "call"}])
     share = Share(root._start, ODD, {"version": [ODD]}, {"runs": 1, "cost": 0.1}, [ODD])
     store.tallies.put({trace: share}, store.traces.stored_times([trace]))
+    store.words.put({trace: [ODD]}, store.words.stamps([trace]))
     store.tasks.create_dataset("set", ODD, [{"id": "t", "question": ODD}])
     store.resources.put("file", ODD, {"name": ODD}, parent=ODD, blobs=[large], trace_id=trace)
     return trace

@@ -6,6 +6,9 @@ from workings.settings import load_settings
 from workings.store.backends import open_backend
 from workings.store.opening import open_database
 
+BESIDES_FULL_TEXT = {"include_name": lambda name, *_: not (name or "").startswith("trace_words_index")}
+"""Options for Alembic's comparison: each database has its own form of that index."""
+
 
 def database():
     settings = load_settings()

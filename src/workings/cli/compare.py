@@ -83,11 +83,13 @@ def _compared(a: str, b: str, margin: float, asked: Sequence[str]) -> tuple["Com
 def _print(comparison: "Comparison") -> None:
     from workings.cli.evaluation_view import print_table
     from workings.render.comparison_report import change_views, conclusion, passes, side_label
-    from workings.render.evaluation_words import lead
+    from workings.render.evaluation_words import differences, lead
 
     out = console()
     for name, side in (("A", comparison.a), ("B", comparison.b)):
         print(f"{name}: {one_line(side_label(side))}")
+    for name, values in differences(comparison.a, comparison.b) if comparison.paired else ():
+        print(one_line(f"{name} differs. {values}"))
     for warning in comparison.warnings:
         out.print(one_line(warning), style="yellow", soft_wrap=True)
     print()

@@ -128,10 +128,14 @@ def _check_free(path: Path, force: bool) -> None:
 
 def _content(run: "Trace", chosen: Format) -> bytes:
     if chosen == "html":
+        from workings.grading.reviews import dismissed_claims
         from workings.render.report import report_of
         from workings.trace.runs import run_of
 
-        return report_of(run_of(run)).encode(errors="replace")
+        record = run_of(run)
+        return report_of(record, dismissed_claims(run.store, record) if run.store else ()).encode(
+            errors="replace"
+        )
     from workings.trace import formats
 
     data = formats.to_otlp(run) if chosen == "otlp" else formats.to_atif(run)

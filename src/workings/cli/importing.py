@@ -32,7 +32,10 @@ def import_runs(
         result = importer.add(trace)
         stored = store.traces.summary(result.trace_id)
         tally.update(
-            added=result.added, known=not result.added, flagged=result.added and bool(stored.flagged)
+            added=result.added,
+            known=not result.added,
+            tagged=result.tagged,
+            flagged=result.added and bool(stored.flagged),
         )
         if as_json:
             run = as_recorded(trace)
@@ -43,6 +46,8 @@ def import_runs(
         text = f"Imported {counted(tally['added'], 'run')}."
         if tally["known"]:
             text += f" {tally['known']:,} {'was' if tally['known'] == 1 else 'were'} there already."
+        if tally["tagged"]:
+            text += f" {tally['tagged']:,} of those got a new tag."
         if runs == 1:
             text += f" See it with: workings show {one_line(result.trace_id[:12])}"
         elif tally["flagged"]:

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -64,6 +64,10 @@ class Settings(_Strict):
     suite_hash: str
     seed: int
     revision: str | None
+    repeats: int | None = None
+    version: str | None = None
+    started: str | None = None
+    configuration: dict[str, Any] = {}
 
 
 class Results(_Strict):

@@ -1,8 +1,7 @@
 """A walk through the flags in one state, a few traces at a time, and the grading of runs that have none yet."""
 
 import contextlib
-import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 
 from workings.errors import NotFoundError
@@ -12,9 +11,6 @@ from workings.grading.reviews import Case, cases_of
 from workings.grading.rubric import load_rubric
 from workings.store import Store
 from workings.trace.storage import load_trace
-
-BATCH = 100
-_BATCH_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -42,13 +38,11 @@ class Queue:
                 yield from filter(self.holds, cases_of(self.store, trace_id)[::step])
 
 
-async def grade_ungraded(store: Store) -> int:
-    """Grades one batch of ungraded runs with the default rubric, which uses no model. Gives how many."""
-    rubric, deadline, done = load_rubric(), time.monotonic() + _BATCH_SECONDS, 0
-    for trace_id in store.grades.ungraded(BATCH):
-        with contextlib.suppress(NotFoundError):
+async def grade_ungraded(store: Store) -> AsyncIterator[tuple[int, int]]:
+    """With the default rubric, which uses no model. After each run, it gives how many are graded, and of how many."""
+    rubric, waiting, done = load_rubric(), store.grades.ungraded(), 0
+    for trace_id in waiting:
+        with contextlib.suppress(NotFoundError):  # deleted meanwhile
             await grade_run(load_trace(store, trace_id), rubric)
             done += 1
-        if time.monotonic() > deadline:
-            break
-    return done
+        yield done, len(waiting)

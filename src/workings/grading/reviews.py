@@ -90,6 +90,13 @@ def flag_on(claim: Claim, run: RecordedRun) -> Flag:
     return flag_of(claim_finding(claim, run.span_id), CLAIMS_RULE, run.trace_id, run.span_id)
 
 
+def dismissed_claims(store: Store, run: RecordedRun) -> set[int]:
+    """Their places among its claims."""
+    flagged = {at: flag_on(claim, run).id for at, claim in enumerate(run.claims) if claim.flagged}
+    reviews = reviews_of(store, run.trace_id) if flagged else {}
+    return {at for at, flag in flagged.items() if flag in reviews and reviews[flag].decision == "dismissed"}
+
+
 def find_case(store: Store, flag_id: str) -> Case:
     flag_id = flag_id.strip()
     start, dash, _ = flag_id.rpartition("-")

@@ -13,7 +13,7 @@ from markupsafe import Markup, escape
 
 from workings.records import Claim
 from workings.render.marks import marked_spans
-from workings.render.pages import visible
+from workings.render.visible import visible
 
 # Private characters carry each claim's number through the Markdown parser.
 _OPEN, _NUMBERED, _CLOSE = "\ue000", "\ue001", "\ue002"

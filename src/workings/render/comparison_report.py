@@ -36,7 +36,7 @@ def side_label(side: words.Data) -> str:
     if "selector" in side:
         return f"{side['selector']}, {side['runs']:,} run{'' if side['runs'] == 1 else 's'}"
     unfinished = "" if side["complete"] else ", unfinished"
-    return f"{words.agent_label(side)} on {side['suite']} ({side['id'][:12]}{unfinished})"
+    return f"{words.agent_label(side)} on {side['suite']} ({words.particulars(side['id'], side)}{unfinished})"
 
 
 def passes(side: words.Data) -> str:
@@ -75,6 +75,8 @@ def comparison_values(comparison: Comparison) -> dict[str, Any]:
         "comparison": comparison,
         "conclusion": conclusion(comparison),
         "sides": [("A", side_label(comparison.a)), ("B", side_label(comparison.b))],
+        "differences": list(words.differences(comparison.a, comparison.b)) if comparison.paired else [],
+        "gone": (),
         "changes": change_views(comparison),
         "flips": comparison.flipped[:FLIPS_SHOWN],
         "passes": passes,

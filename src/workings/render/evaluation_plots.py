@@ -110,7 +110,7 @@ def _a_trial(report: words.Data, name: str) -> float | None:
 def _evaluation_point(number: int, report: words.Data, name: str, amount: float, end: float) -> Point:
     rate = report["success"]
     score = f"{words.percent(rate['value'])} ({words.interval(rate)})"
-    title = f"{words.agent_label(report)}: {score}, {words.amount(name, amount)}"
+    title = f"{number}. {words.agent_label(report)}: {score}, {words.amount(name, amount)}"
     value, low, high = (_height(rate[key]) for key in ("value", "low", "high"))
     return Point(round(100 * amount / end, 2), value, title, low, high, str(number))
 

@@ -2,7 +2,8 @@
 
 import base64
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,6 +23,7 @@ from workings.trace.runs import load_run
 GRID_TASKS, GRID_TRIALS = 300, 50
 SECTIONS, EMBEDDED = 500, 60
 _STEPS = 12
+_REASONS = 10
 _CHARACTERS = 3000
 _PICTURE_BYTES = 3 << 20
 
@@ -55,20 +57,26 @@ def evaluation_values(evaluation: Evaluation, files: FileViews) -> dict[str, Any
     """What `evaluation_body.html` needs, in the report and on the server's page."""
     report = evaluation.to_json()
     rows = report["by_task"]
-    grid: dict[str, dict[int, tuple[str, str, str, str | None]]] = {task: {} for task in _grid_tasks(rows)}
+    grid: dict[str, dict[int, tuple[str, Trial]]] = {task: {} for task in _grid_tasks(rows)}
     firsts: list[Section] = []
     repeats: list[Section] = []
-    last_task = None
+    last_task, skipped = None, Counter[str]()
     for index, trial in enumerate(evaluation.results()):
         anchor = f"trial-{index}"
         if trial.status in ("failed", "error"):
             kept, last_task = repeats if trial.task == last_task else firsts, trial.task
             if len(kept) < SECTIONS:
                 kept.append(Section(anchor, trial))
+        if trial.status == "skipped":
+            skipped[trial.reason[:200]] += 1
         if trial.task in grid and trial.number <= GRID_TRIALS:
-            grid[trial.task][trial.number] = (trial.status, anchor, _hint(trial), trial.trace_id)
+            grid[trial.task][trial.number] = (anchor, trial)
     # Every task gets its first failure in before any gets a second.
     sections = (firsts + repeats)[:SECTIONS]
+    shown = [trial for row in grid.values() for _, trial in row.values()] + [each.trial for each in sections]
+    gone = evaluation.store.traces.missing({trial.trace_id for trial in shown if trial.trace_id})
+    for section in sections:
+        section.deleted = section.trial.trace_id in gone
     excerpts = _Excerpts(evaluation.store, files)
     for section in [each for each in sections if each.trial.trace_id][:EMBEDDED]:
         try:
@@ -85,7 +93,8 @@ def evaluation_values(evaluation: Evaluation, files: FileViews) -> dict[str, Any
         "report": report,
         "plots": [plot for plot in plots if plot],
         "rows": [row for row in rows if row["task"] in grid],
-        "grid": grid,
+        "grid": {task: {n: _cell(*each, gone) for n, each in row.items()} for task, row in grid.items()},
+        "skipped": skipped.most_common(_REASONS),
         "columns": min(report["plan"]["repeats"], GRID_TRIALS),
         "sections": sorted(sections, key=lambda section: (section.trial.task, section.trial.number)),
         "anchors": {section.id for section in sections},
@@ -99,9 +108,11 @@ def _grid_tasks(rows: Sequence[Mapping[str, Any]]) -> list[str]:
     return [row["task"] for row in troubled_first[:GRID_TASKS]]
 
 
-def _hint(trial: Trial) -> str:
-    about = trial.reason[:200] if trial.status == "skipped" else words.lead(trial.trace_id)
-    return f"Trial {trial.number}, {trial.status}: {about}"
+def _cell(anchor: str, trial: Trial, gone: Collection[str]) -> tuple[str, str, str, str | None]:
+    trace_id = None if trial.trace_id in gone else trial.trace_id
+    lead = "its trace has been deleted" if trial.trace_id in gone else words.lead(trace_id)
+    about = trial.reason[:200] if trial.status == "skipped" else lead
+    return trial.status, anchor, f"Trial {trial.number}, {trial.status}: {about}", trace_id
 
 
 class _Excerpts:

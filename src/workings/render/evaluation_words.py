@@ -1,9 +1,11 @@
 """The wording that an evaluation's reports share. All of it is plain text, not yet made safe for any medium."""
 
 from collections.abc import Iterator, Mapping
+from itertools import takewhile
 from typing import Any
 
 Data = Mapping[str, Any]
+_COMPARED = ("suite_hash", "seed", "repeats", "revision", "version")
 NO_REASON = "No reason is stored."
 
 
@@ -32,6 +34,41 @@ def amount(name: str, value: float | None) -> str:
 def agent_label(report: Data) -> str:
     name = str(report["agent"])
     return f"{name.removeprefix('scripted:')} (scripted)" if report["scripted"] else name
+
+
+def particulars(evaluation_id: str, plan: Data) -> str:
+    """What tells two evaluations of one agent apart."""
+    instructions = plan["configuration"].get("instructions")
+    parts = [plan["started"] and f"{plan['started'][:16].replace('T', ' ')} UTC", evaluation_id[:12]]
+    return ", ".join(filter(None, [*parts, instructions and f"instructions {_value(instructions, 60)}"]))
+
+
+def differences(a: Data, b: Data) -> Iterator[tuple[str, str]]:
+    """Of two plans: each setting that differs, with both values."""
+    one, other = (dict(_settings(plan["configuration"])) | {n: plan[n] for n in _COMPARED} for plan in (a, b))
+    for name in one | other:
+        if one.get(name) != other.get(name):
+            sides = [one.get(name), other.get(name)]
+            alike = takewhile(lambda pair: pair[0] == pair[1], zip(*map(str, sides), strict=False))
+            if (same := len(list(alike)) - 20) > 100:  # or both would be cut to the same words
+                sides = [f"…{str(each)[same:]}" for each in sides]
+            yield name.replace("_", " ").capitalize(), "A: {}; B: {}".format(*map(_value, sides))
+
+
+def _settings(configuration: Data, within: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in configuration.items():
+        if isinstance(value, Mapping) and not within:
+            yield from _settings(value, f"{name} ")
+        else:
+            yield within + name, value
+
+
+def _value(value: Any, most: int = 200) -> str:
+    if value in (None, "", [], {}):
+        return "none"
+    text = " ".join(str(value).split())
+    text = text if len(text) <= most else f"{text[:most]}…"
+    return f"“{text}”" if isinstance(value, str) else text
 
 
 def notices(report: Data) -> Iterator[str]:

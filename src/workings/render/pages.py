@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import re
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
@@ -13,15 +12,11 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
+from workings.render.answer import answer_html
+from workings.render.visible import visible
+
 _LEXERS = {"python": "python", "shell": "bash", "sql": "sql", "edit": "diff"}
 _LONGEST_COLOURED = 20_000
-# Control codes, and marks that would show text in another order than it runs in.
-_HIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
-
-
-def visible(text: str) -> str:
-    return _HIDDEN.sub(lambda match: ascii(match[0])[1:-1], _COLOUR_CODE.sub("", text))
 
 
 def coloured(code: str, language: str) -> Markup:
@@ -40,6 +35,10 @@ def moment(nanoseconds: int) -> Markup:
     return Markup(f'<time datetime="{when.isoformat()}">{when:%Y-%m-%d %H:%M} UTC</time>')
 
 
+def markdown(text: str) -> Markup:
+    return answer_html(text, (), lambda _, marked: marked)
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -50,7 +49,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
-    environment.filters.update(coloured=coloured, moment=moment)
+    environment.filters.update(coloured=coloured, moment=moment, markdown=markdown)
     return environment
 
 

@@ -1,6 +1,7 @@
 """A run as one HTML file."""
 
 import base64
+from collections.abc import Collection
 
 from workings.records import Artifact, RecordedRun
 from workings.render.charts import chart_script, figure_of, is_chart
@@ -28,7 +29,7 @@ class _EmbeddedFiles:
         )
 
 
-def report_of(run: RecordedRun) -> str:
-    view = RunView(run, _EmbeddedFiles().view)
+def report_of(run: RecordedRun, dismissed: Collection[int] = ()) -> str:
+    view = RunView(run, _EmbeddedFiles().view, dismissed=dismissed)
     has_charts = any(file.chart for step in view.steps for file in step.files)
     return render_page("report.html", script=chart_script() if has_charts else None, run=run, view=view)

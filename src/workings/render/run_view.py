@@ -30,7 +30,14 @@ _BASES = {
     "code": "Read from the code, not recorded as it ran.",
     "text": "Judged from the printed text alone.",
 }
-_SIGNS = {"computed": "✓", "derived": "=", "given": "·", "unverifiable": "?"}
+_SIGNS = {
+    "computed": "✓",
+    "derived": "=",
+    "given": "·",
+    "unverifiable": "?",
+    "caution": "△",
+    "dismissed": "–",
+}
 
 
 @dataclass(frozen=True)
@@ -40,20 +47,24 @@ class ClaimView:
     """The id of its line, of its step, or of its row in the list of claims."""
     source: str = ""
     step_id: str = ""
+    is_dismissed: bool = False
+    """A reviewer found its flag wrong. That does not make it backed."""
 
     @property
     def sign(self) -> str:
-        return "△" if self.tone == "cautioned" else _SIGNS.get(self.claim.status, "!")
+        return _SIGNS.get(self.label, "!")
 
     @property
     def tone(self) -> str:
+        if self.is_dismissed:
+            return "dismissed"
         if self.claim.flagged or self.claim.cautions:
             return "flagged" if self.claim.flagged else "cautioned"
         return {"given": "given", "unverifiable": "unknown"}.get(self.claim.status, "backed")
 
     @property
     def label(self) -> str:
-        return "caution" if self.tone == "cautioned" else self.claim.status
+        return {"cautioned": "caution", "dismissed": "dismissed"}.get(self.tone, self.claim.status)
 
     @property
     def needs_a_look(self) -> bool:
@@ -107,6 +118,11 @@ class StepView(ActivityView):
         return super().title if self.activity.number else names.get(self.activity.language, "Earlier turn")
 
     @property
+    def is_earlier(self) -> bool:
+        """It is no step of this turn."""
+        return "earlier-" in self.id
+
+    @property
     def lines(self) -> list[tuple[int | None, str, bool]]:
         """Each line's number, its text and whether it backs a claim. A gap has no number."""
         return list(_lines(self.activity, set(self.backing)))
@@ -134,6 +150,8 @@ class RunView:
     """Of its ids, so that runs can share a page."""
     page: str = ""
     """Where claims link to their steps."""
+    dismissed: Collection[int] = ()
+    """The places of claims."""
 
     @property
     def look(self) -> Look:
@@ -169,7 +187,7 @@ class RunView:
     def claims(self) -> list[ClaimView]:
         steps = {view.activity.span_id: view for view in self.steps}
         return [
-            _claim(f"{self.prefix}claim-{at}", claim, steps.get(claim.span_id or ""))
+            _claim(f"{self.prefix}claim-{at}", claim, steps.get(claim.span_id or ""), at in self.dismissed)
             for at, claim in enumerate(self.run.claims)
         ]
 
@@ -224,11 +242,13 @@ class RunView:
         return without_repeats(views, records)
 
 
-def _claim(row_id: str, claim: Claim, step: StepView | None) -> ClaimView:
+def _claim(row_id: str, claim: Claim, step: StepView | None, is_dismissed: bool) -> ClaimView:
     if step is None:
-        return ClaimView(claim, row_id)
+        return ClaimView(claim, row_id, is_dismissed=is_dismissed)
     has_line = claim.line and claim.line <= (step.activity.output or "").count("\n") + 1
-    return ClaimView(claim, f"{step.id}-line-{claim.line}" if has_line else step.id, step.title, step.id)
+    return ClaimView(
+        claim, f"{step.id}-line-{claim.line}" if has_line else step.id, step.title, step.id, is_dismissed
+    )
 
 
 def without_repeats(files: list[FileView], records: Sequence[Artifact]) -> list[FileView]:

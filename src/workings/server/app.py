@@ -19,12 +19,15 @@ from workings.server.failures import Failure, failure_of, response_for
 from workings.server.guard import Guard
 from workings.server.metrics import Metrics
 from workings.server.openai.shelves import Shelves
+from workings.server.paths import is_page
 from workings.server.relay import answers_of_others
 from workings.server.routing import Routing, take_mail
 from workings.server.siblings import Siblings
 from workings.server.state import CallersStore, State
-from workings.server.upkeep import Upkeep
+from workings.server.upkeep import Duty, Upkeep
 from workings.server.watching import Watching
+from workings.store.chores import INDEX
+from workings.trace import indexing
 from workings.trace.origin import package_version
 
 log = logging.getLogger(__name__)
@@ -38,7 +41,8 @@ def create_app(config: Config, siblings: Siblings | None = None) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         take_mail(app, state)
         if state.siblings.number in state.siblings.back:
-            state.part(Upkeep).start(state.part(Receiver).duty, *Watching(state).duties())
+            searching = Duty(INDEX, indexing.index, indexing.AT_ONCE)
+            state.part(Upkeep).start(state.part(Receiver).duty, searching, *Watching(state).duties())
         yield
         await state.drain()
 
@@ -83,7 +87,12 @@ async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         param = ".".join(map(str, first["loc"][1:]))[:200] or None
-        error = Failure(400, f"{param or 'The body'}: {first['msg']}.", param=param)
+        message = f"{param or 'The body'}: {first['msg']}."
+        if first["loc"][0] == "query" and is_page(request.scope["path"]):
+            message = (
+                f"This address has a “{param}” that the page cannot use. Follow a link to the page instead."
+            )
+        error = Failure(400, message, param=param)
     elif isinstance(error, HTTPException):
         error = Failure(error.status_code, f"{error.detail}: {request.method} {request.scope['path']:.200}")
     elif isinstance(error, ClientDisconnect):

@@ -65,10 +65,10 @@ class Keys:
     def own_limits(self, name: str) -> dict[str, Any]:
         return self._stored.find("limits", name) or {}
 
-    def why_refused(self, key: str) -> str:
+    def why_refused(self, key: str, otherwise: str = _WRONG) -> str:
         if (record := self._stored.find("key", _hashed(key))) and record.get("expires"):
             return f"The API key expired at {iso_time(record['expires'] * 10**9)}."
-        return "The API key has been revoked." if self._stored.has("revoked key", _hashed(key)) else _WRONG
+        return "The API key has been revoked." if self._stored.has("revoked key", _hashed(key)) else otherwise
 
     def list(self) -> Sequence[dict[str, Any]]:
         return self._stored.list("key", oldest_first=True)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from workings.store.tallies import Tallies
     from workings.store.tasks import Tasks
     from workings.store.traces import Traces
+    from workings.store.words import Words
     from workings.store.workspaces import Workspaces
 
 KEEPER = "(keys)"
@@ -49,6 +50,7 @@ class Store:
     responses: "Responses"
     chores: "Chores"
     tallies: "Tallies"
+    words: "Words"
     size: Callable[[], int] = field(repr=False)
     """Roughly, in bytes. It reads all of the owner's rows."""
     queries: "Queries"
@@ -81,6 +83,7 @@ def open_store(settings: Settings | None = None, owner: str | None = None) -> St
     from workings.store.tallies import Tallies
     from workings.store.tasks import Tasks
     from workings.store.traces import Traces
+    from workings.store.words import Words
     from workings.store.workspaces import Workspaces
 
     settings = settings or load_settings()
@@ -109,6 +112,7 @@ def open_store(settings: Settings | None = None, owner: str | None = None) -> St
         Responses(*shared),
         Chores(database, owner),
         Tallies(database, owner),
+        Words(database, owner),
         partial(size_of, database, owner),
         Queries(database, blobs, traces, owner, own_folder=not settings.blob_url),
         Deletion(*shared),

@@ -14,6 +14,8 @@ from workings.store.schema import chores, traces
 
 ENDED, EARLIER = "look at the run", "look at the earlier run"
 """An agent's run that has ended or changed. Those of a backlog have a queue apart, so that new ones do not wait."""
+INDEX = "index the words"
+"""Any trace that has begun, ended or changed."""
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,10 @@ class Chores:
         with self._database.read() as connection:
             return connection.execute(select(func.count()).select_from(query.subquery())).scalar_one()
 
-    def take(self, kind: str, most: int, seconds: float) -> Sequence[Chore]:
-        """Of every owner, the longest due first. Nobody else gets them for so long."""
-        key, is_due = (chores.c.owner, chores.c.kind, chores.c.id), chores.c.due_ns <= time.time_ns()
+    def take(self, kind: str, most: int, seconds: float, *, own: bool = False) -> Sequence[Chore]:
+        """Of every owner, the longest due first. Nobody else gets them for so long. `own` ones need not be due."""
+        key = (chores.c.owner, chores.c.kind, chores.c.id)
+        is_due = chores.c.owner == self._owner if own else chores.c.due_ns <= time.time_ns()
         query = select(*key).where(is_due, chores.c.kind == kind).order_by(chores.c.due_ns).limit(most)
         with self._database.read() as connection:
             if not (due := [tuple(row) for row in connection.execute(query)]):

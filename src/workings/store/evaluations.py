@@ -1,6 +1,6 @@
 """Evaluations, and each of their trials as it ends."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import and_, delete, func, insert, select, tuple_, update
@@ -97,6 +97,13 @@ class Evaluations:
             page = query.where(
                 tuple_(trials.c.task, trials.c.number) > (rows[-1]["task"], rows[-1]["number"])
             )
+
+    def results_of(self, trace_ids: Collection[str], evaluation_ids: Collection[str]) -> dict[str, str]:
+        """The status of each trace that is a trial of one of these."""
+        query = select(trials.c.trace, trials.c.status).where(trials.c.owner == self._owner)
+        query = query.where(trials.c.evaluation_id.in_(evaluation_ids), trials.c.trace.in_(trace_ids))
+        with self._database.read() as connection:
+            return dict(connection.execute(query).all())
 
     def counts(self, evaluation_id: str) -> Mapping[str, int]:
         """How many trials have each status."""

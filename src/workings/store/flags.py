@@ -1,7 +1,7 @@
 """Which traces have flags in a state of review, and how many, worked out without reading a span."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, exists, func, literal_column, select, tuple_
@@ -33,7 +33,7 @@ class Flags:
                 {(row.trace_id, row.flag_id): row.rule for row in connection.execute(found)}.values()
             )
             if rule in ("", CLAIMS_RULE) and counts.total() <= limit:
-                claims = self._claims(decision).add_columns(_claims_with(decision).label("flags"))
+                claims = self._claims(decision).add_columns(claims_with(decision).label("flags"))
                 counts[CLAIMS_RULE] += sum(row.flags for row in connection.execute(claims.limit(limit + 1)))
         return +counts
 
@@ -60,6 +60,12 @@ class Flags:
             if len(places) < _PAGE:
                 return
             beyond = places[-1]
+
+    def dismissed_claims(self, trace_ids: Collection[str]) -> dict[str, int]:
+        """How many each has."""
+        query = select(traces.c.id, claims_with("dismissed")).where(traces.c.owner == self._owner)
+        with self._database.read() as connection:
+            return dict(connection.execute(query.where(traces.c.id.in_(trace_ids))).all())
 
     def _with_findings(self, decision: str, rule: str) -> Select[Any]:
         """A few are sorted. When there are many, a walk through the traces by time soon meets enough."""
@@ -98,7 +104,7 @@ class Flags:
             traces.c.flagged > literal_column("0"),  # as the partial index spells it
             *self._reviewed(traces.c.id, decision),
             ~covered,
-            _claims_with(decision) > 0,
+            claims_with(decision) > 0,
         )
 
     def _reviewed(self, trace_id: ColumnElement[str], decision: str) -> list[ColumnElement[bool]]:
@@ -124,7 +130,7 @@ def _superseded() -> ColumnElement[bool]:
     )
 
 
-def _claims_with(decision: str) -> ColumnElement[int]:
+def claims_with(decision: str) -> ColumnElement[int]:
     """How many of a trace's flagged claims are in this state."""
     review, later = reviews.c, reviews.alias().c
     replaced = exists().where(

@@ -94,7 +94,7 @@ class Grades:
                 tuple_(traces.c.start_ns, traces.c.id) < (rows[-1]["start_ns"], rows[-1]["id"])
             )
 
-    def ungraded(self, limit: int) -> Sequence[str]:
+    def ungraded(self, limit: int | None = None) -> Sequence[str]:
         """The ids of agents' ended runs with no grade but stale ones, newest first."""
         run = traces.c
         graded = exists().where(

@@ -1,8 +1,7 @@
 """The queries behind a list of traces, shaped so that a page costs the same in a store of any size."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -15,6 +14,7 @@ from sqlalchemy import (
     Text,
     and_,
     exists,
+    func,
     literal_column,
     or_,
     select,
@@ -23,14 +23,15 @@ from sqlalchemy import (
 
 from workings.records.run import FAILED
 from workings.store.database import plain
-from workings.store.schema import shortened, trace_causes, trace_tags, traces
+from workings.store.flags import claims_with
+from workings.store.schema import shortened, trace_causes, trace_tags, traces, trials
+from workings.store.words import FEW, Search
 
 Order = Literal["newest", "oldest", "slowest", "costliest"]
 _Condition = Callable[[Any], ColumnElement[bool]]
 
 _RANKED_BY = {"slowest": "took_ns", "costliest": "cost"}
 _FEW = 2500  # so many rows are quicker to fetch and sort than to look for along the order's index
-_ID_START = re.compile("[0-9a-f]{6,}")
 _ZERO: Any = literal_column("0")  # as the partial index spells it
 
 
@@ -55,7 +56,11 @@ class Filters:
     min_seconds: float | None = None
     max_seconds: float | None = None
     text: str = ""
-    """Each word is in the question, or starts the id."""
+    """See `words.Search`."""
+    trial: str | None = None
+    """It is a trial of an evaluation, with this result."""
+    reviewed: bool = False
+    """A dismissed flag does not count for `flagged` and `unflagged`."""
     ids: Sequence[str] | None = None
 
 
@@ -80,14 +85,12 @@ def page_queries(
     after: Row[Any] | None,
 ) -> Iterator[Select[Any]]:
     """Queries whose rows, one after another, are the list from that row on."""
-    rank = _RANKED_BY.get(order)
+    rank, filters = _RANKED_BY.get(order), _searched(connection, owner, filters)
     conditions = dict(_conditions(filters))
     marks = [] if filters.cause is None else [_Mark(trace_causes, "cause", shortened(filters.cause))]
     marks += [_Mark(trace_tags, "tag", plain(tag)) for tag in filters.tags]
     leader = _leader(connection, owner, conditions, marks, rank)
-    query = columns.where(traces.c.owner == owner, *map(_mentions, filters.text.split()))
-    if filters.unflagged:
-        query = query.where(traces.c.flagged == 0)
+    query = columns.where(traces.c.owner == owner, *_further_conditions(owner, filters))
     start, trace_id = traces.c.start_ns, traces.c.id
     if "mark" in leader:
         first = marks[0].table.alias()
@@ -113,6 +116,35 @@ def page_queries(
             return
         query = query.where(column(rank).is_(None))
     yield _ordered(query, keys, place, rising=order == "oldest")
+
+
+def count_of(connection: Connection, owner: str, filters: Filters) -> int:
+    filters = _searched(connection, owner, filters)
+    if filters.text and replace(filters, text="", reviewed=False, tags=tuple(filters.tags)) == Filters():
+        return FEW + 1
+    query = next(page_queries(connection, select(traces.c.id), owner, filters, "newest", None))
+    return connection.execute(select(func.count()).select_from(query.limit(FEW + 1).subquery())).scalar_one()
+
+
+def _searched(connection: Connection, owner: str, filters: Filters) -> Filters:
+    """A search with few matches becomes their ids. With many, a walk through the traces soon meets enough."""
+    if not filters.text or (found := Search(filters.text, owner).few(connection)) is None:
+        return filters
+    return replace(
+        filters, text="", ids=[each for each in found if filters.ids is None or each in filters.ids]
+    )
+
+
+def _further_conditions(owner: str, filters: Filters) -> Iterator[ColumnElement[bool]]:
+    dismissed = claims_with("dismissed") if filters.reviewed else _ZERO
+    if filters.text:
+        yield Search(filters.text, owner).matches_the_trace()
+    if filters.flagged and filters.reviewed:
+        yield _without_index(traces.c.flagged) > dismissed
+    if filters.unflagged:
+        yield or_(traces.c.flagged == 0, traces.c.flagged <= dismissed)
+    if filters.trial:
+        yield traces.c.id.in_(select(trials.c.trace).filter_by(owner=owner, status=plain(filters.trial)))
 
 
 def _conditions(filters: Filters) -> Iterator[tuple[str, _Condition]]:
@@ -186,11 +218,3 @@ def _ordered(query: Select[Any], keys: list[Any], place: Any, rising: bool = Fal
     if place:
         query = query.where(tuple_(*keys) > place if rising else tuple_(*keys) < place)
     return query.order_by(*(key if rising else key.desc() for key in keys))
-
-
-def _mentions(word: str) -> ColumnElement[bool]:
-    word = plain(word)
-    # SQLite folds the case of ASCII only.
-    spellings = [word] if word.isascii() else sorted({word, word.lower(), word.upper(), word.capitalize()})
-    places = [traces.c.question.icontains(spelling, autoescape=True) for spelling in spellings]
-    return or_(*places, *([traces.c.id.startswith(word)] if _ID_START.fullmatch(word) else []))

@@ -350,3 +350,13 @@ trace_causes = Table(
     Column("start_ns", BigInteger, nullable=False),
     Index("trace_causes_by_cause", "owner", "cause", "start_ns", "trace_id"),
 )
+
+# What a search looks in. Each database's full-text index on it is in the migration alone.
+trace_words = Table(
+    "trace_words",
+    metadata,
+    *_key("trace_id"),
+    Column("number", BigInteger, nullable=False),  # SQLite's index knows a row by it
+    Column("words", Text, nullable=False),  # with a space before and after each
+    Index("trace_words_by_number", "number"),
+)

@@ -3,7 +3,7 @@
 from sqlalchemy import func, select
 
 from workings.store.database import Database
-from workings.store.schema import blobs, conversations, journal_calls, resources, spans
+from workings.store.schema import blobs, conversations, journal_calls, resources, spans, trace_words
 
 _A_ROW = 200  # its keys and its indexes
 _LARGE_PARTS = (
@@ -14,6 +14,7 @@ _LARGE_PARTS = (
         + func.length(spans.c.events)
         + func.length(func.coalesce(spans.c.moved, "")),
     ),
+    (trace_words, 2 * func.length(trace_words.c.words)),
     (resources, func.length(resources.c.data)),
     (conversations, func.length(conversations.c.state)),
     (journal_calls, func.length(func.coalesce(journal_calls.c.reply, ""))),

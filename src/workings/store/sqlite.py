@@ -21,6 +21,8 @@ _QUICK_REWRITE_BYTES = 32 << 20
 _QUICK_WAIT_SECONDS = 0.1
 _PUT_OFF_SECONDS = 86_400
 _WRITES_A_TOP_UP = 16
+# Until then, the full-text index keeps a deleted row's words.
+_MERGE_THE_INDEX = "INSERT INTO trace_words_index (trace_words_index) VALUES ('optimize')"
 
 
 class SqliteDatabase(Database):
@@ -131,7 +133,9 @@ class SqliteDatabase(Database):
         of can keep a piece. Only rewriting the database removes those.
         """
         with self.using_reserve():
-            rewritten = self._tidy(wait, "PRAGMA auto_vacuum=FULL", "VACUUM")
+            rewritten = self._tidy(wait, _MERGE_THE_INDEX) and self._tidy(
+                wait, "PRAGMA auto_vacuum=FULL", "VACUUM"
+            )
             erased = self._tidy(wait if rewritten else _QUICK_WAIT_SECONDS) and rewritten
         with suppress(OSError):
             self._put_off.unlink() if erased else self._put_off.touch(0o600, exist_ok=False)

@@ -13,9 +13,9 @@ from sqlalchemy import Row, bindparam, delete, func, select, update
 
 from workings.errors import InputError, NotFoundError, StoreError
 from workings.store.blobs import Blobs
-from workings.store.chores import ENDED, Chores
+from workings.store.chores import ENDED, INDEX, Chores
 from workings.store.database import Database, plain
-from workings.store.listing import Filters, Order, page_queries
+from workings.store.listing import Filters, Order, count_of, page_queries
 from workings.store.packing import Packed, StoredItems, unpack
 from workings.store.references import find
 from workings.store.schema import spans, trace_tags, traces
@@ -154,10 +154,10 @@ class Traces:
                 shared = {"owner": self._owner, "trace_id": trace_id, "start_ns": summary["start"]}
                 rows = [shared | {"tag": plain(tag)} for tag in tags]
                 connection.execute(self._database.upsert(trace_tags), rows)
+            self._chores.add(INDEX, [trace_id], seconds=5)  # by then most have ended, and are read once
             if summary["kind"] == "agent" and summary["status"] != "running":
-                self._chores.add(
-                    ENDED, [trace_id], seconds=1
-                )  # an exporter's next request may bring more of it
+                # An exporter's next request may bring more of it.
+                self._chores.add(ENDED, [trace_id], seconds=1)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -239,6 +239,11 @@ class Traces:
         tags_of = self._tags([row.id for row in rows])
         return [_summary(row._asdict(), tags_of[row.id], dead) for row in rows]
 
+    def count(self, **filters: Any) -> int:
+        """Of those that pass, up to one more than `words.FEW`."""
+        with self._database.read() as connection:
+            return count_of(connection, self._owner, Filters(**filters))
+
     def turns_before(self, conversation_id: str, start: int) -> Sequence[str]:
         """Their ids, oldest first."""
         with self._database.read() as connection:
@@ -291,7 +296,7 @@ class Traces:
             connection.execute(select(traces.c.id).filter_by(**theirs).with_for_update()).all()
             if not self._database.presence.is_alive(writer):
                 died = update(traces).filter_by(**theirs).values(status="died").returning(traces.c.id)
-                self._chores.add(ENDED, connection.scalars(died).all())
+                self._note_ends(connection.scalars(died).all())
 
     def _give_up_unended(self) -> None:
         """Their process lives on, so nobody else can tell that they are over."""
@@ -301,8 +306,12 @@ class Traces:
                     it = update(traces).filter_by(owner=owner, id=trace_id, status="running")
                     with self._database.using_reserve(), self._database.write(owner) as connection:
                         connection.execute(it.values(status="died", writer=_NOBODY))
-                        self._chores.add(ENDED, [trace_id])
+                        self._note_ends([trace_id])
                     self._database.unended.discard((owner, trace_id))
+
+    def _note_ends(self, trace_ids: Collection[str]) -> None:
+        for kind in (ENDED, INDEX):
+            self._chores.add(kind, trace_ids)
 
 
 def _summary(values: dict[str, Any], tags: Sequence[str], dead: Collection[str]) -> TraceSummary:

@@ -26,7 +26,9 @@ _FIRST_REAL_TIME = 10**9  # a run without a date starts in the first second of 1
 class Imported:
     trace_id: str
     added: bool
-    """False if the store had it already, and nothing was changed."""
+    """False if the store had it already."""
+    tagged: bool = False
+    """It was there already, and has got a tag that it lacked."""
 
 
 class Importer:
@@ -41,7 +43,7 @@ class Importer:
         With `replacing`, it takes the place of the trace of its id, and that is called in the same transaction.
         """
         if not replacing and (known := self._stored_as(trace)):
-            return Imported(known, added=False)
+            return Imported(known, added=False, tagged=self._tag(known))
         store = self._store
         contents = {sha256: data for sha256, data in trace.contents.items() if self._may_keep(data)}
         at_hand = contents.keys() | trace.borrowed
@@ -65,6 +67,19 @@ class Importer:
         if replacing:
             store.blobs.collect()
         return Imported(whole.id, added=True)
+
+    def _tag(self, trace_id: str) -> bool:
+        store = self._store
+        if not self._tags:
+            return False
+        with store.traces.transaction():
+            root = load_trace(store, trace_id).root
+            had = list(root.attributes.get(keys.TAGS, ()))
+            tags = list(dict.fromkeys([*had, *map(self._redactor.redact, self._tags)]))
+            if tags == had or root.end is None:
+                return False
+            save_span(store, replace(root, attributes={**root.attributes, keys.TAGS: tags}), {})
+        return True
 
     def _opener(self, contents: Mapping[str, bytes], sha256: str) -> Opener:
         return (

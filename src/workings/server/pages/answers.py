@@ -8,6 +8,7 @@ from fastapi import APIRouter, Response
 from starlette.responses import HTMLResponse
 
 from workings.errors import NotFoundError
+from workings.grading.reviews import dismissed_claims
 from workings.records import Artifact, RecordedRun
 from workings.render.charts import figure_of, is_chart
 from workings.render.pages import render_template
@@ -16,6 +17,7 @@ from workings.render.previews import preview_of
 from workings.render.run_view import FileView, RunView, without_repeats
 from workings.server.state import CallersStore
 from workings.server.transfers import download
+from workings.store import Store
 from workings.trace.runs import load_run
 
 router = APIRouter()
@@ -26,9 +28,9 @@ _CHART_POLICY = (
 )
 
 
-def answer_view(run: RecordedRun) -> RunView:
-    trace_id = run.trace_id
-    return RunView(run, partial(_served, trace_id), f"run-{trace_id[:8]}-", f"/traces/{trace_id}")
+def answer_view(store: Store, run: RecordedRun) -> RunView:
+    trace_id, dismissed = run.trace_id, dismissed_claims(store, run)
+    return RunView(run, partial(_served, trace_id), f"run-{trace_id[:8]}-", f"/traces/{trace_id}", dismissed)
 
 
 def served_files(trace_id: str, records: Sequence[Artifact]) -> list[FileView]:

@@ -40,7 +40,7 @@ def compare(request: Request, store: CallersStore, a: str = "", b: str = "") -> 
             raise InputError("Compare two evaluations, or two runs, not one of each.")
         if kinds == {"run"}:
             return _runs(request, store, [load_run(store, side) for side in (a, b)])
-        return _evaluations(request, [summarise(store, side).to_json() for side in (a, b)])
+        return _evaluations(request, store, [summarise(store, side).to_json() for side in (a, b)])
     except (NotFoundError, InputError) as error:
         return _chooser(request, store, a, b, str(error), failure_of(error).status)
 
@@ -87,9 +87,11 @@ def _paired(reports: list[dict[str, Any]]) -> Comparison:
     return compare_evaluations(old, new, _MARGIN)
 
 
-def _evaluations(request: Request, reports: list[dict[str, Any]]) -> Response:
+def _evaluations(request: Request, store: Store, reports: list[dict[str, Any]]) -> Response:
     try:
         values = comparison_values(_paired(reports))
+        named = {flip[side]["trace_id"] for flip in values["flips"] for side in "ab"}
+        values["gone"] = store.traces.missing(named - {None})
     except InputError as error:
         values = {"comparison": None, "problem": str(error), "words": words}
     return page(request, "comparison.html", served=True, reports=reports, **values)
@@ -99,4 +101,4 @@ def _runs(request: Request, store: Store, runs: list[RecordedRun]) -> Response:
     if runs[0].trace_id == runs[1].trace_id:
         raise InputError("A and B are the same run. Choose another for one of them.")
     trials = [trial_of_trace(store, run.trace_id) for run in runs]
-    return page(request, "compare_runs.html", sides=list(map(answer_view, runs)), trials=trials)
+    return page(request, "compare_runs.html", sides=[answer_view(store, run) for run in runs], trials=trials)

@@ -16,6 +16,7 @@ from workings.errors import InputError, LimitError, NotFoundError
 from workings.evals.from_trace import task_from_trace
 from workings.evals.loading.writing import TASK_FILE
 from workings.evals.task import content_of
+from workings.grading.reviews import dismissed_claims
 from workings.records import RecordedRun
 from workings.render.data import json_text
 from workings.render.notebook import notebook_of
@@ -44,8 +45,10 @@ def get_notebook(store: CallersStore, trace: str) -> Response:
 @router.get("/traces/{trace}/report")
 def get_report(store: CallersStore, trace: str) -> Response:
     run = _with_content(store, trace)
+    dismissed = dismissed_claims(store, run)
     return download(
-        lambda: io.BytesIO(report_of(run).encode(errors="replace")), f"run-{run.trace_id[:12]}.html"
+        lambda: io.BytesIO(report_of(run, dismissed).encode(errors="replace")),
+        f"run-{run.trace_id[:12]}.html",
     )
 
 

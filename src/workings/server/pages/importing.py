@@ -38,10 +38,11 @@ Source = tuple[str, "io.BufferedReader[Any]"]
 class Tally:
     added: int = 0
     known: int = 0
+    tagged: int = 0
     flagged: int = 0
     bad: int = 0
     runs: list[tuple[str, bool]] = field(default_factory=list)
-    """The first ones, each as its trace's id and whether it is new."""
+    """The first ones and the first flagged ones, each as its trace's id and whether it is new."""
     problems: list[str] = field(default_factory=list)
 
     def refuse(self, problem: str) -> None:
@@ -89,7 +90,7 @@ async def start_import(request: Request, state: Shared, store: CallersStore) -> 
 def show_import(request: Request, state: Shared, store: CallersStore, import_id: str) -> Response:
     record = record_of(state, store, _KIND, import_id)
     result, runs = record["result"], []
-    if result and len(result["runs"]) == 1 and not result["bad"]:
+    if result and len(result["runs"]) == 1 and not (result["bad"] or result["known"]):
         return see(f"/traces/{result['runs'][0][0]}")
     for trace_id, added in result["runs"] if result else ():
         with contextlib.suppress(NotFoundError):  # deleted since
@@ -131,8 +132,9 @@ async def _import(
         imported = importer.add(run)
         tally.added += imported.added
         tally.known += not imported.added
-        tally.flagged += bool(store.traces.summary(imported.trace_id).flagged)
-        if len(tally.runs) < _RUNS_LISTED:
+        tally.tagged += imported.tagged
+        tally.flagged += (is_flagged := bool(store.traces.summary(imported.trace_id).flagged))
+        if len(tally.runs) < _RUNS_LISTED or (is_flagged and tally.flagged <= _RUNS_LISTED):
             tally.runs.append((imported.trace_id, imported.added))
 
     def read_all() -> None:

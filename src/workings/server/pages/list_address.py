@@ -30,7 +30,8 @@ BOUNDS = {
     "max_seconds": "Seconds up to",
 }
 MOST_SELECTED = 100
-_NAMED = ("version", "environment", "session", "cause")
+TRIAL_RESULTS = ("failed", "error", "passed")
+_NAMED = ("version", "environment", "session", "cause", "trial")
 _FILTERS = ("q", "status", "model", "tag", *_NAMED, "flagged", "when", "since", "until", *BOUNDS, "only")
 _LONGEST, _MOST_WORDS, _LARGEST = 200, 12, 1e9
 
@@ -80,6 +81,10 @@ class Address:
             raise InputError(f"There is no order {fields['sort']!r}. Choose from {', '.join(ORDERS)}.")
         if fields["flagged"] not in ("", "yes", "no"):
             raise InputError(f"Flagged must be yes or no, not {fields['flagged']!r}.")
+        if fields["trial"] not in ("", *TRIAL_RESULTS):
+            raise InputError(
+                f"A trial's result is one of {', '.join(TRIAL_RESULTS)}, not {fields['trial']!r}."
+            )
         bounds = {name: self._number(name) for name in BOUNDS}
         for figure in ("cost", "seconds"):
             _check_range(bounds[f"min_{figure}"], bounds[f"max_{figure}"], figure)
@@ -97,6 +102,8 @@ class Address:
             "revision": fields["version"] or None,
             "conversation_id": fields["session"] or None,
             "cause": fields["cause"] or None,
+            "trial": fields["trial"] or None,
+            "reviewed": True,
             "flagged": fields["flagged"] == "yes",
             "unflagged": fields["flagged"] == "no",
             "since": max((start for start in starts if start is not None), default=None),

@@ -1,28 +1,29 @@
 """The queue of flags, one at a time. Its decisions are those of `workings review`."""
 
-import asyncio
 import contextlib
 import itertools
 import json
 from typing import Annotated, Any, get_args
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi import APIRouter, Form, Request, Response
 
 from workings.errors import InputError, LimitError, NotFoundError
 from workings.evals.records import Plan, Trial
 from workings.evals.stored import trial_of_trace
 from workings.grading.grades import Decision
-from workings.grading.queue import BATCH, Queue, grade_ungraded
+from workings.grading.queue import Queue
 from workings.grading.reviews import Case, cases_of, decide, find_case, flag_on
 from workings.grading.stored import history_of
 from workings.server.html import page, see
+from workings.server.pages import grading_job
 from workings.server.pages.answers import answer_view
-from workings.server.state import CallersStore
+from workings.server.state import CallersStore, Shared, State
 from workings.store import Store
 from workings.trace.runs import load_run
 
 router = APIRouter()
+router.include_router(grading_job.router)
 
 _COUNTED = 1000
 _UP_NEXT = 4
@@ -33,6 +34,7 @@ Text = Annotated[str, Form()]
 @router.get("/review")
 def show_queue(
     request: Request,
+    server: Shared,
     store: CallersStore,
     state: Decision = "open",
     rule: str = "",
@@ -40,7 +42,7 @@ def show_queue(
     flag: str = "",
     decided: str = "",
     number: int = 0,
-    graded: Annotated[int | None, Query(ge=0)] = None,
+    graded: str = "",
 ) -> Response:
     """Shows `flag`, or else one of `trace`, or else the first. Decision `number` of `decided` can be undone."""
     queue = Queue(store, state, rule)
@@ -53,12 +55,13 @@ def show_queue(
             raise NotFoundError(f"The trace {trace!r:.80} has no flags.")
     else:
         case = next(queue.walk(), None)
-    return _page(request, queue, case, undo=_undo(store, decided, number), graded=graded)
+    return _page(request, server, queue, case, undo=_undo(store, decided, number), graded=graded)
 
 
 @router.post("/review")
 def take_decision(
     request: Request,
+    server: Shared,
     store: CallersStore,
     flag: Text,
     decision: Annotated[Decision, Form()],
@@ -78,16 +81,11 @@ def take_decision(
             decide(store, case, decision, store.owner, note, seen)
         except InputError as error:
             status = 413 if isinstance(error, LimitError) else 409
-            return _page(request, queue, case, status_code=status, problem=str(error), note=note)
+            return _page(request, server, queue, case, status_code=status, problem=str(error), note=note)
     if undoing:
         return see(_link(queue, case))
     following = case if decision == "open" else next(queue.walk(case), None)
     return see(_link(queue, following, decided=case.flag.id, number=str(len(history) + is_new)))
-
-
-@router.post("/review/grade")
-def grade_batch(store: CallersStore) -> Response:
-    return see(f"/review?graded={asyncio.run(grade_ungraded(store))}")
 
 
 def _case(store: Store, trace: str, flag_id: str) -> Case:
@@ -111,7 +109,7 @@ def _undo(store: Store, flag_id: str, number: int) -> dict[str, Any] | None:
     return None
 
 
-def _page(request: Request, queue: Queue, case: Case | None, **given: Any) -> Response:
+def _page(request: Request, server: State, queue: Queue, case: Case | None, **given: Any) -> Response:
     store, flags = queue.store, queue.store.grades.flags
     counts = {state: flags.count(state, _COUNTED, queue.rule) for state in get_args(Decision)}
     rules = flags.count(queue.decision, _COUNTED) if queue.rule else counts[queue.decision]
@@ -124,9 +122,9 @@ def _page(request: Request, queue: Queue, case: Case | None, **given: Any) -> Re
         "counted_all": rules.total() <= _COUNTED,
         "ungraded": len(store.grades.ungraded(_COUNTED + 1)),
         "bounded": _bounded,
-        "batch": BATCH,
+        "grading": grading_job.latest(server, store),
         "undo": None,
-        "graded": None,
+        "graded": "",
         "problem": "",
     }
     return page(request, "review.html", **values | (_about(queue, case) if case else {}) | given)
@@ -135,7 +133,7 @@ def _page(request: Request, queue: Queue, case: Case | None, **given: Any) -> Re
 def _about(queue: Queue, case: Case) -> dict[str, Any]:
     store = queue.store
     run = load_run(store, case.trace_id)
-    view, trial = answer_view(run), trial_of_trace(store, case.trace_id)
+    view, trial = answer_view(store, run), trial_of_trace(store, case.trace_id)
     same = (at for at, each in enumerate(view.claims) if flag_on(each.claim, run).id == case.flag.id)
     return {
         "run": run,

@@ -52,7 +52,8 @@ def sign_out(request: Request, state: Shared) -> Response:
 
 def _sign_in(request: Request, state: State, key: str, then: str) -> Response:
     if (session := state.keys.start_session(key.strip())) is None:
-        problem = "That key is not valid. A printed link lasts only until the server stops."
+        unknown = "That key is not valid. A printed link lasts only until the server stops."
+        problem = state.keys.why_refused(key.strip(), unknown)
         return page(request, "sign_in.html", status_code=401, problem=problem, then=then)
     state.keys.end_session(session_of(request.headers))
     response = see(then)

@@ -53,7 +53,7 @@ def show_trace(
 ) -> Response:
     """`show` is a kind of span or `problems`, and `span` is one to open."""
     run = load_run(store, trace)
-    view, reviews = answer_view(run), reviews_of(store, run.trace_id)
+    view, reviews = answer_view(store, run), reviews_of(store, run.trace_id)
     grades = [grade.reviewed(reviews) for grade in grades_of(store, run.trace_id)]
     return page(
         request,

@@ -17,6 +17,8 @@ _FEW_BAD = 2  # so many are named one by one, in a file that has no JSON at all
 _TOO_LARGE = f"it is past the limit of {MAX_RECORD >> 20} MB for one record"
 _EVENT_FIELD = re.compile(r"(?:event|id|retry)?:")
 _RECORD_START = re.compile(r"^[{\[]", re.MULTILINE)
+_LIST_START = re.compile(r"\[\s*\{")
+_NEXT_LIST = re.compile(r"^\[", re.MULTILINE)
 _CONTENT = re.compile(r"[^\s\ufeff,\]]")  # what parts the runs of a broken array is passed over
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _DECODER = json.JSONDecoder(strict=False)
@@ -103,11 +105,14 @@ def _opens_document(content: str, error: Exception, *, first: bool) -> bool:
         return True
     if not (first and content[0] in "{[" and isinstance(error, json.JSONDecodeError)):
         return False
-    return error.pos >= len(content) or error.msg == "Extra data"
+    return error.pos >= len(content) or error.msg == "Extra data" or bool(_LIST_START.match(content))
 
 
 def _whole(lines: Iterator[Line], number: int, source: str) -> Iterator[Document | BadRecord]:
-    """Documents one after another. After a broken one, the next starts at the left margin."""
+    """Documents one after another. After a broken one, the next starts at the left margin.
+
+    A file that is one broken list is read item by item, and the margin is then that of its items.
+    """
     parts, size = [], 0
     for _, line in lines:
         parts.append(line)
@@ -117,22 +122,35 @@ def _whole(lines: Iterator[Line], number: int, source: str) -> Iterator[Document
     text = "".join(parts)
     del parts
     counted = end = bad = 0
+    record_start, flaw = _RECORD_START, None
     while found := _CONTENT.search(text, end):
         start = found.start()
         number, counted = number + text.count("\n", counted, start), start
         try:
             value, end = _DECODER.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
-            after = _RECORD_START.search(text, start + 1)
+            if (
+                not end
+                and (first := _LIST_START.match(text, start))
+                and not _NEXT_LIST.search(text, start + 1)
+            ):
+                _, is_below, margin = first[0][1:-1].rpartition("\n")
+                record_start = re.compile(f"^{margin if is_below else '[ ]?'}[{{]", re.MULTILINE)
+                end, flaw = start + 1, BadRecord(source, number, "the list that starts here is not closed")
+                continue
+            after = record_start.search(text, start + 1)
             end = after.start() if after else len(text)
             # A line that was cut short is found out only on a later one, which may be sound.
-            broken = error.pos if isinstance(error, json.JSONDecodeError) and error.pos < end else start
+            last = start + len(text[start:end].rstrip("], \t\r\n"))
+            broken = error.pos if isinstance(error, json.JSONDecodeError) and error.pos < last else start
             yield BadRecord(source, number + text.count("\n", start, broken), _reason(error))
             if (bad := bad + 1) == _MAX_BAD:
                 yield BadRecord(source, number, "so much of it is not JSON that reading stopped")
                 return
         else:
             yield Document(number, value)
+    if flaw and not bad and not text.rstrip().endswith("]"):
+        yield flaw
 
 
 def _reason(error: Exception) -> str:

@@ -122,7 +122,7 @@ class Parts:
             said=run.answer,
             calls=note["calls"],
             files=list(map(_with_profile, files)),
-            view=answer_view(run),
+            view=answer_view(self.thread.store, run),
         )
 
     def _again(self, turn: TraceSummary) -> Markup:

@@ -97,7 +97,6 @@ async function written(signal, retry = {}) {
   const { script, model } = await (await request("/traces/script", { method: "POST", body, signal })).json();
   document.getElementById("author").textContent = `Script, written by ${model}`;
   editor.value = script;
-  editor.closest("details").open = true;
   return script;
 }
 
@@ -119,6 +118,7 @@ function onSubmit(form, work) {
     } catch (error) {
       const words = error instanceof ScriptError ? `The script failed, and nothing was changed. ${error.message}` : error.message;
       if (!signal.aborted) report(words, "notice flagged");
+      if (error instanceof ScriptError) editor.closest("details").open = true; // otherwise the rows need the room
     }
     if (!signal.aborted) stop.hidden = true;
   });

@@ -20,7 +20,7 @@ function reveal() {
   const target = id && document.getElementById(id);
   if (target) {
     const folded = target.closest("details");
-    if (folded) folded.open = true;
+    for (let each = folded; each; each = each.parentElement.closest("details")) each.open = true;
     if (folded) target.scrollIntoView({ block: "center" });
   } else if (id.startsWith("span-") && !new URLSearchParams(location.search).has("span")) {
     location.replace(`?span=${id.slice("span-".length)}#${id}`); // it is on another page of the waterfall
@@ -35,7 +35,8 @@ const isReading = () => rows?.querySelector("details[open]") || rows?.contains(d
 async function watch(notice) {
   try {
     const { done, text } = await (await request(notice.dataset.watch)).json();
-    if (done && !isReading()) return location.reload();
+    // A reload could put another flag under a reviewer's key.
+    if (done && !isReading() && !("stays" in notice.dataset)) return location.reload();
     const words = done ? "It has ended. Reload the page to see the rest." : text;
     if (notice.textContent !== words) notice.textContent = words;
     if (done) return notice.classList.remove("busy");

@@ -1,7 +1,7 @@
 // The list of traces. Its whole state is in the address, so Back undoes any change and a link shares it.
 import { fill, request, say } from "./site.js";
 
-export const FIELDS = "q status model tag version environment session cause flagged when since until min_cost max_cost min_seconds max_seconds only sort after".split(" ");
+export const FIELDS = "q status model tag version environment session cause trial flagged when since until min_cost max_cost min_seconds max_seconds only sort after".split(" ");
 const holder = document.getElementById("list");
 const knownIn = (element) => JSON.parse(element.querySelector("[data-known]").dataset.known);
 const ownZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
@@ -61,14 +61,18 @@ async function go(url, remember) {
 const boxes = () => [...holder.querySelectorAll("tbody [name=pick]")];
 
 function showSelection() {
-  const { selected } = current();
+  const { fields, selected: picked, known } = current();
+  const selected = picked.filter((id) => !known.gone.includes(id));
+  if (selected.length < picked.length) history.replaceState(null, "", addressOf(fields, selected));
   for (const box of boxes()) box.checked = selected.includes(box.value);
-  const all = holder.querySelector("#all");
-  if (!all) return;
-  all.hidden = false;
-  all.checked = boxes().every((box) => box.checked);
-  all.indeterminate = !all.checked && boxes().some((box) => box.checked);
-  holder.querySelector("#selection").hidden = !selected.length;
+  const [all, bar] = ["#all", "#selection"].map((id) => holder.querySelector(id));
+  if (all) {
+    all.hidden = false;
+    all.checked = boxes().every((box) => box.checked);
+    all.indeterminate = !all.checked && boxes().some((box) => box.checked);
+  }
+  if (!bar) return;
+  bar.hidden = !selected.length;
   holder.querySelector("#count").textContent = `${selected.length} selected`;
 }
 
@@ -112,6 +116,7 @@ holder.addEventListener("click", async (event) => {
 });
 
 addEventListener("popstate", () => go(location.pathname + location.search, false));
+addEventListener("pageshow", (event) => event.persisted && go(location.pathname + location.search, false));
 showSelection();
 // An address that was typed by hand names no zone, and means the reader's.
 const { fields, selected } = current();
