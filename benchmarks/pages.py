@@ -63,6 +63,9 @@ LISTS = {
     "Last 30 days' answers, slowest": "when=30d&status=answered&sort=slowest",
     "Yesterday's failures, slowest": "when=yesterday&status=failed&sort=slowest",
     "Search, common word": "q=churn",
+    "Search, a word in all": "q=region",
+    "Search, 1 in 400": "q=churn+7",
+    "Search, a phrase": "q=%22churn+change%22",
     "Search, no match": "q=zebra",
 }
 
@@ -114,6 +117,7 @@ def tally(home: Path, real_id: str, rows: list[dict]) -> None:
     """As the server would have, on their arrival. There is a new version each week, and 200 users."""
     store = open_store(load_settings(home=home))
     real = run_of(load_trace(store, real_id))
+    code = [real.answer, *(step.code for step in real.steps)]
     for first in range(0, len(rows), 2000):
         shares = {}
         for n, row in enumerate(rows[first : first + 2000], first):
@@ -125,6 +129,8 @@ def tally(home: Path, real_id: str, rows: list[dict]) -> None:
             sums = {name: sum for name, sum in share.sums.items() if not name.startswith("took:")}
             shares[row["id"]] = replace(share, causes=causes, sums=sums | dict.fromkeys([took, *causes], 1))
         store.tallies.put(shares, store.traces.stored_times(shares))
+        texts = {row["id"]: [row["question"], *code] for row in rows[first : first + 2000]}
+        store.words.put(texts, store.words.stamps(texts))
 
 
 @contextlib.contextmanager

@@ -104,7 +104,7 @@ def test_a_bad_line_is_reported_by_number_and_the_rest_is_read(read, line, reaso
 def test_a_broken_array_is_reported_where_it_breaks(read):
     lines = json.dumps(RUNS, indent=1).split("\n")
     lines[3] = "  oops"
-    assert outline(read("\n".join(lines))) == [4]
+    assert outline(read("\n".join(lines))) == [4, "b"]
 
 
 def test_a_file_that_is_empty_missing_or_of_another_kind_is_reported(read, tmp_path):

@@ -262,6 +262,7 @@ def test_the_queue_and_its_counts_agree_with_the_command_line(monkeypatch, few):
 
 
 def test_a_page_reads_few_of_the_stored_traces(client, server, monkeypatch):
+    monkeypatch.setattr("workings.store.chores.Chores.take", lambda *_: [])  # they read every trace
     for _ in range(30):
         audited("It is 99.")
     traces, read = server.state.store_of("local").traces, set()

@@ -38,6 +38,7 @@ def source_rows(home):
     """Of every table that the file has, whatever the code knows of."""
     with closing(sqlite3.connect(home / "store" / "workings.db")) as source:
         names = [name for (name,) in source.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        names = [name for name in names if not name.startswith("trace_words_index")]  # SQLite's own
         return {name: set(source.execute(f"SELECT * FROM {name}")) for name in names}
 
 

@@ -9,7 +9,20 @@ import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, and_, delete, exists, func, insert, select, text
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    and_,
+    column,
+    delete,
+    exists,
+    false,
+    func,
+    insert,
+    select,
+    table,
+    text,
+)
 
 from workings.store.database import Database, plain
 from workings.store.schema import trace_words, traces
@@ -24,10 +37,9 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _QUOTED_OR_NOT = re.compile(r'["“„]([^"“”]*)["“”]|(\S+)')
 _ID_START = re.compile("[0-9a-f]{6,}")
-_INDEXED = {
-    "sqlite": "number IN (SELECT rowid FROM trace_words_index WHERE trace_words_index MATCH :terms)",
-    "postgresql": "array_to_tsvector(string_to_array(trim(words), ' ')) @@ CAST(:terms AS tsquery)",
-}
+_FTS5 = table("trace_words_index", column("rowid"))
+_IN_FTS5 = text("trace_words_index MATCH :terms")
+_IN_GIN = text("array_to_tsvector(string_to_array(trim(words), ' ')) @@ CAST(:terms AS tsquery)")
 
 Stamp = tuple[int, str]
 """It changes when a trace ends or is made anew."""
@@ -73,20 +85,24 @@ class Search:
                 return found
         if not self._phrases:
             return []
-        dialect = connection.dialect.name
         terms = [
             (word, False) for each in self._phrases for word in each.words[: -1 if each.is_open else None]
         ]
         terms += [(each.words[-1], True) for each in self._phrases if each.is_open]
         terms.append((_mark_of(self._owner), False))
-        if dialect == "sqlite":
+        # With a plain `owner = ...`, SQLite would walk that key instead.
+        query = select(trace_words.c.trace_id).where(
+            trace_words.c.owner.concat("") == self._owner, self._in_order()
+        )
+        if connection.dialect.name == "sqlite":
+            query = query.join_from(_FTS5, trace_words, trace_words.c.number == _FTS5.c.rowid).where(_IN_FTS5)
             written = " ".join(f'"{word}"{"*" * is_open}' for word, is_open in terms)
         else:
-            written = " & ".join(f"'{word}'{':*' * is_open}" for word, is_open in terms)
-        indexed = text(_INDEXED[dialect]).bindparams(terms=written)
-        # With `owner = ...`, SQLite would walk that key instead.
-        query = select(trace_words.c.trace_id).where(indexed, trace_words.c.owner.concat("") == self._owner)
-        found = connection.scalars(query.where(self._in_order()).limit(FEW + 1)).all()
+            query, written = (
+                query.where(_IN_GIN),
+                " & ".join(f"'{word}'{':*' * is_open}" for word, is_open in terms),
+            )
+        found = connection.scalars(query.limit(FEW + 1), {"terms": written}).all()
         return found if len(found) <= FEW else None
 
     def matches_the_trace(self) -> ColumnElement[bool]:
@@ -108,30 +124,21 @@ class Words:
 
     def put(self, texts: Mapping[str, Iterable[str]], stamps: Mapping[str, Stamp]) -> None:
         """A trace that has gone or changed since its stamp was taken is passed over."""
-        words = {
-            each: " ".join(_words_in("\n".join(said)[:CHARACTERS]))[:CHARACTERS]
-            for each, said in texts.items()
-        }
-        mine = trace_words.c.owner == self._owner
+        words = {each: self._stored_form(said) for each, said in texts.items()}
+        mine = delete(trace_words).filter_by(owner=self._owner)
         with self._database.write(self._owner) as connection:
-            connection.execute(
-                delete(trace_words).where(mine, trace_words.c.trace_id.in_([]))
-            )  # takes the lock
-            current = [
-                each for each, stamp in self._stamps(connection, words).items() if stamp == stamps[each]
-            ]
-            connection.execute(delete(trace_words).where(mine, trace_words.c.trace_id.in_(current)))
+            connection.execute(mine.where(false()))  # a write first, so that no deletion can come in between
+            now = self._stamps(connection, words)
+            current = [each for each in now if now[each] == stamps[each]]
+            connection.execute(mine.where(trace_words.c.trace_id.in_(current)))
             last = connection.scalar(select(func.max(trace_words.c.number))) or 0
-            rows = [
-                {
-                    "trace_id": each,
-                    "number": number,
-                    "words": f" {_mark_of(self._owner)} {words[each]}".rstrip() + " ",
-                }
-                for number, each in enumerate(current, last + 1)
-            ]
-            if rows:
+            numbered = enumerate(current, last + 1)
+            if rows := [{"trace_id": each, "number": n, "words": words[each]} for n, each in numbered]:
                 connection.execute(insert(trace_words).values(owner=self._owner), rows)
+
+    def _stored_form(self, texts: Iterable[str]) -> str:
+        words = " ".join([_mark_of(self._owner), *_words_in("\n".join(texts)[:CHARACTERS])])
+        return f" {words[:CHARACTERS].rstrip()} "
 
     def _stamps(self, connection: Connection, trace_ids: Collection[str]) -> dict[str, Stamp]:
         query = select(traces.c.id, traces.c.stored_ns, traces.c.status).filter_by(owner=self._owner)

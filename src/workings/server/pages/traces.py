@@ -33,9 +33,10 @@ def trace_list(request: Request, store: CallersStore) -> Response:
     address, is_part = Address(request.query_params), "x-part" in request.headers
     found: Sequence[TraceSummary] = ()
     problem, matches, unindexed = "", None, 0
-    gone = store.traces.missing(address.selected[:MOST_SELECTED])
-    address.selected = [each for each in address.selected if each not in gone]
+    gone: set[str] = set()
     try:
+        gone = store.traces.missing(address.selection())
+        address.selected = [each for each in address.selected if each not in gone]
         listing = address.listing()
         if listing["text"]:
             unindexed = indexing.catch_up(store)
