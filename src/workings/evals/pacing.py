@@ -25,7 +25,9 @@ class Pace:
             return None
         if self._unpriced:
             return NO_PRICE
-        return f"the cap on cost (${self._cap:g}) is reached" if self.spent >= self._cap else None
+        if self.spent < self._cap:
+            return None
+        return f"the cap on cost (${self._cap:g}) is reached. Raise it, or leave it out"
 
     async def wait(self) -> float:
         """Waits for the next request's turn, and gives how long. The budget for time stands still meanwhile."""
