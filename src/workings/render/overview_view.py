@@ -83,7 +83,7 @@ def difference_in_words(change: Change) -> tuple[str, str]:
             if change.measure in ("seconds", "cost")
             else f"{abs(value) * 100:.1f}"
         )
-        return f"{'−' if value < 0 else '+'}{size}"
+        return "0" if size in ("<1 ms", "0 ms", "$0.00") else f"{'−' if value < 0 else '+'}{size}"
 
     found, unit = change.difference, "" if change.measure in ("seconds", "cost") else " points"
     return signed(found.value) + unit, f"{signed(found.low)} to {signed(found.high)}" if math.isfinite(

@@ -119,10 +119,12 @@ def page_queries(
 
 
 def count_of(connection: Connection, owner: str, filters: Filters) -> int:
+    is_only_text = replace(filters, reviewed=False, tags=tuple(filters.tags)) == Filters(text=filters.text)
     filters = _searched(connection, owner, filters)
-    if filters.text and replace(filters, text="", reviewed=False, tags=tuple(filters.tags)) == Filters():
-        return FEW + 1
-    query = next(page_queries(connection, select(traces.c.id), owner, filters, "newest", None))
+    if is_only_text and (filters.text or filters.ids is not None):
+        return FEW + 1 if filters.ids is None else len(filters.ids)
+    # A column that no index has, or SQLite would read all of one that does.
+    query = next(page_queries(connection, select(traces.c.name), owner, filters, "newest", None))
     return connection.execute(select(func.count()).select_from(query.limit(FEW + 1).subquery())).scalar_one()
 
 

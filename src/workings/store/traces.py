@@ -187,7 +187,7 @@ class Traces:
             return {row.id: row.stored_ns for row in connection.execute(query)}
 
     def missing(self, trace_ids: Collection[str]) -> set[str]:
-        return set(trace_ids).difference(self.stored_times(trace_ids))
+        return set(trace_ids).difference(self.stored_times(trace_ids) if trace_ids else ())
 
     def get(self, trace_id: str, without: Collection[str] = ()) -> list[dict[str, Any]]:
         """A trace's spans, in the order that they started. `without` names repeating attributes to leave out."""

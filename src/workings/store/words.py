@@ -85,11 +85,16 @@ class Search:
                 return found
         if not self._phrases:
             return []
-        terms = [
-            (word, False) for each in self._phrases for word in each.words[: -1 if each.is_open else None]
-        ]
-        terms += [(each.words[-1], True) for each in self._phrases if each.is_open]
-        terms.append((_mark_of(self._owner), False))
+        # The index gathers all that start with a word before it gives any. Whole words it streams.
+        whole = [_Phrase(each.words, is_open=False) for each in self._phrases]
+        found = self._matches(connection, whole)
+        if len(found) <= FEW and whole != self._phrases:
+            found = self._matches(connection, self._phrases)
+        return found if len(found) <= FEW else None
+
+    def _matches(self, connection: Connection, phrases: Sequence[_Phrase]) -> Sequence[str]:
+        terms = [(word, False) for each in phrases for word in each.words[:-1]]
+        terms += [*((each.words[-1], each.is_open) for each in phrases), (_mark_of(self._owner), False)]
         # With a plain `owner = ...`, SQLite would walk that key instead.
         query = select(trace_words.c.trace_id).where(
             trace_words.c.owner.concat("") == self._owner, self._in_order()
@@ -102,8 +107,7 @@ class Search:
                 query.where(_IN_GIN),
                 " & ".join(f"'{word}'{':*' * is_open}" for word, is_open in terms),
             )
-        found = connection.scalars(query.limit(FEW + 1), {"terms": written}).all()
-        return found if len(found) <= FEW else None
+        return connection.scalars(query.limit(FEW + 1), {"terms": written}).all()
 
     def matches_the_trace(self) -> ColumnElement[bool]:
         same = (trace_words.c.owner == traces.c.owner, trace_words.c.trace_id == traces.c.id)
