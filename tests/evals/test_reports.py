@@ -114,7 +114,7 @@ def test_a_failed_cell_leads_to_its_checks_and_trace_even_if_that_is_gone():
     section = page.split(f'id="{links[0][1:]}"')[1].split('class="trial"')[0]
     for part in ("12 is not 13", "How many legs?", "eleven legs", f"workings show {trace_id}"):
         assert part in section
-    assert page.count("has been deleted") == 5
+    assert page.count("Its trace, gone, has been deleted") == 5
 
 
 def test_caps_are_stated(run):

@@ -16,7 +16,7 @@ from workings.evals.stored import load_plan, trials_of
 from workings.server.keys import Keys
 from workings.store import open_store
 from workings.store.schema import metadata
-from workings.trace import keys
+from workings.trace import indexing, keys
 from workings.trace.recorder import Recorder
 from workings.trace.storage import load_trace
 from workings.trace.views import VIEWS, query
@@ -83,7 +83,8 @@ def test_a_search_ignores_case_and_has_no_wildcards(store):
     questions = ["Sales in ÜBER", "100% a_b", "c:\\temp a/b", "1000 axb"]
     for question in questions:
         record(store, question)
-    for text, number in {"sALES": 0, "über": 0, "0%": 1, "a_b": 1, "\\t": 2, "/": 2}.items():
+    indexing.catch_up(store)
+    for text, number in {"sALES": 0, "über": 0, "100%": 1, "100%_a_b": 1, "\\te": 2, "axb": 3}.items():
         assert [run.question for run in store.traces.list(text=text)] == [questions[number]], text
 
 
@@ -145,7 +146,6 @@ def test_deleting_leaves_only_what_outlives_a_trace(store):
     assert left == {
         "blobs",
         "blob_holders",
-        "chores",
         "workspaces",
         "evaluations",
         "trials",

@@ -145,7 +145,7 @@ class OverviewView:
             Bar(
                 round((at + 0.1) * width, 2),
                 round(0.8 * width, 2),
-                round(max(100 * values[start] / (top or 1), 1.5), 1),
+                values[start] and round(max(100 * values[start] / top, 1.5), 1),
                 f"{self.period(start)}: {in_words(values[start])}",
                 self.link(None, start, **fields),
             )

@@ -28,7 +28,7 @@ def is_current(connection: Connection, place: str) -> bool:
 
 
 def is_readable(connection: Connection, place: str) -> bool:
-    """Whether it has today's tables, and so can be read where it cannot be upgraded."""
+    """Whether it can be read where it cannot be upgraded. It then lacks only the overview and the search."""
     version = text("SELECT max(version_num) FROM alembic_version")
     return is_current(connection, place) or (connection.scalar(version) or "") >= _TABLES_LAST_CHANGED
 
