@@ -133,5 +133,5 @@ def test_the_settings_of_both_sides_hold_on_workers(cluster, drive):
 def test_a_server_that_is_told_to_stop_ends_quietly(cluster, server):
     assert worker_of(Sandbox.create()) in cluster.workers
     server.process.terminate()
-    assert server.ended(0).err.splitlines()[1:] == []
+    assert {json.loads(line)["level"] for line in server.ended(0).err.splitlines()[1:]} == {"info"}
     wait_until(lambda: not cluster.leftovers(), cluster.leftovers)

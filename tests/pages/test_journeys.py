@@ -205,8 +205,8 @@ def test_costs_are_list_prices_and_a_cap_leaves_an_evaluation_unfinished(page, s
         has_cells(row(page, "gpt-4o-mini"), "$0.0009", "finished")
         has_cells(row(page, large_name), "$0.0100", "unfinished, 2 of 3")
         assert dots(page, "products: success against cost") == {
-            "gpt-4o: 100% (34.2% to 100%), $0.0050": 83.33,
-            "gpt-4o-mini: 100% (43.9% to 100%), $0.0003": 5,
+            "1. gpt-4o: 100% (34.2% to 100%), $0.0050": 83.33,
+            "2. gpt-4o-mini: 100% (43.9% to 100%), $0.0003": 5,
         }
         follow(page, large_name)
         shows(page, "It stopped early", "Unfinished: 2 of 3 planned trials")
@@ -331,7 +331,7 @@ def test_every_page_works_on_postgres(on_servers, postgres, database_url, page, 
         follow(page, "Confirmed 1")
         expect(page.get_by_role("list", name="Decisions so far")).to_contain_text("Made up")
 
-        assert totals() == ["3", "33.3% 1", "33.3% 1"]
+        assert totals() == ["3", "33.3% 1 of 3", "33.3% 1 of 3"]
         found = query("SELECT question, status FROM traces ORDER BY question")
         assert found == [count, "answered", weigh, "answered", where, "failed"]
 
@@ -349,7 +349,7 @@ def test_every_page_works_on_postgres(on_servers, postgres, database_url, page, 
         submit(page, "Delete for good")
         lists("Six sevens?", where, weigh)
         assert query("SELECT count(*) FROM traces") == ["3"]
-        assert totals() == ["3", "0% 0", "33.3% 1"]
+        assert totals() == ["3", "0% 0 of 3", "33.3% 1 of 3"]
         go_to(page, "Review")
         shows(page, "Open 0", "Confirmed 0")
 

@@ -58,9 +58,12 @@ def run(page, script):
 
 def test_a_request_filters_and_sorts_and_can_be_undone(page):
     with opened(page, [f"Here it is:\n```js\n{YESTERDAY}\n```"]) as server:
+        page.reload()  # with the script folded away, as a user finds it
         ask(page, "show yesterday's failed runs, slowest first")
         expect_rows(page, *FAILED_YESTERDAY)
         expect(page.locator("#script")).to_have_value(YESTERDAY)
+        expect(page.locator("#script")).to_be_hidden()
+        expect(page.locator(".asked").last).to_be_in_viewport()
         expect(page.locator("[name=sort]")).to_have_value("slowest")
         (asked,) = server.model.requests
         assert asked.messages[-1].text == "show yesterday's failed runs, slowest first"

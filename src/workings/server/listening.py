@@ -27,7 +27,6 @@ _KEEP_ALIVE_SECONDS = 75  # longer than a client keeps a connection, or it could
 
 def run(config: Config, host: str, port: int, announce: Callable[[str, str], None]) -> None:
     """`announce` gets the server's address, and a link that signs a browser in. No thread may be started before it."""
-    logs.write_to_stderr(config.log_level)
     siblings = _siblings_for(config)
     app = create_app(config, siblings)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -37,6 +36,7 @@ def run(config: Config, host: str, port: int, announce: Callable[[str, str], Non
         cause = str(error.strerror).partition(" (while")[0]
         flag = "--port" if error.errno in (errno.EADDRINUSE, errno.EACCES) else "--host"
         raise ConfigError(f"Cannot listen on {host}, port {port}: {cause}. Try another {flag}.") from None
+    logs.write_to_stderr(config.log_level)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     address, port = listener.getsockname()[:2]
     if not ipaddress.ip_address(address).is_loopback:

@@ -7,7 +7,6 @@ It reads one JSON object, writes a JSON list of sentences, and imports nothing o
 import contextlib
 import json
 import math
-import resource
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -91,7 +90,9 @@ def _described(error: Any) -> str:
     return f"At {error.json_path[:200]}: {message}."
 
 
-def main(cpu_seconds: float) -> None:
+def _limit_this_process(cpu_seconds: float) -> None:
+    import resource
+
     # The system ends it, also if the server is gone, and a busy machine does not count against the schema.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     used = resource.getrusage(resource.RUSAGE_SELF)
@@ -99,6 +100,11 @@ def main(cpu_seconds: float) -> None:
     for limit, most in ((resource.RLIMIT_CPU, seconds), (resource.RLIMIT_AS, _MEMORY_BYTES)):
         with contextlib.suppress(ValueError, OSError):  # it is lower already, or macOS has no such limit
             resource.setrlimit(limit, (most, most))
+
+
+def main(cpu_seconds: float) -> None:
+    if sys.platform != "win32":  # there, only the caller's clock ends it
+        _limit_this_process(cpu_seconds)
     given = json.load(sys.stdin)
     try:
         if "answer" in given:
