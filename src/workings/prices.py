@@ -22,9 +22,8 @@ def list_price(
     if not (model and (usage.input_tokens or usage.output_tokens)):
         return None
     name = str(provider or "").lower().partition(".")[0]  # as in `aws.bedrock` and `openai.chat`
-    if (
-        found := _listed(str(model)[:200], None if url else _PRICE_LISTS.get(name, name) or None, url)
-    ) is None:
+    price_list = None if url else _PRICE_LISTS.get(name, name) or None
+    if (found := _listed(str(model)[:200], price_list, url)) is None:
         return None
     import genai_prices
 

@@ -9,6 +9,7 @@ from workings.evals.changes import Comparison, change_of
 from workings.evals.statistics import FEWEST_UNITS
 from workings.store import Store
 from workings.store.traces import TraceSummary
+from workings.trace.origin import is_trial
 
 MEASURES = ("answered", "flagged", "tokens", "output_tokens", "steps", "cost", "seconds")
 _PAGE = 500
@@ -16,10 +17,6 @@ _PAGE = 500
 
 def is_selector(reference: str) -> bool:
     return reference.startswith(("tag:", "revision:"))
-
-
-def _is_trial(run: TraceSummary) -> bool:
-    return any(tag.startswith("eval=") for tag in run.tags)
 
 
 class _Runs:
@@ -40,7 +37,7 @@ class _Runs:
     def has(self, run: TraceSummary) -> bool:
         if self._kind == "tag":
             return self._wanted in run.tags
-        if _is_trial(run):
+        if is_trial(run.tags):
             return False
         return run.revision == self._wanted if self._exact else (run.revision or "").startswith(self._wanted)
 
@@ -61,7 +58,7 @@ class _Runs:
 
     def _add(self, run: TraceSummary) -> None:
         self.count += 1
-        self.has_trials |= _is_trial(run)
+        self.has_trials |= is_trial(run.tags)
         self.scripted |= (run.model or "").startswith("scripted")
         if self._kind == "revision":
             self.revisions.add(run.revision or "")

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from urllib.parse import urlencode
 
 from workings.evals.statistics import Estimate
+from workings.render.evaluation_words import percent
 from workings.render.words import dollars, duration
 from workings.text import iso_time
 from workings.watching.overview import Change, Figures, Overview
@@ -52,10 +53,6 @@ class Chart:
     bars: list[Bar]
 
 
-def percent(share: float) -> str:
-    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}".replace(".0%", "%")
-
-
 def cause_in_words(cause: str) -> str:
     kind, _, name = cause.partition(":")
     if kind == "claim":
@@ -77,18 +74,14 @@ def with_interval(measure: str, estimate: Estimate) -> tuple[str, str]:
 
 
 def difference_in_words(change: Change) -> tuple[str, str]:
+    found, is_amount = change.difference, change.measure in ("seconds", "cost")
+
     def signed(value: float) -> str:
-        size = (
-            amount(change.measure, abs(value))
-            if change.measure in ("seconds", "cost")
-            else f"{abs(value) * 100:.1f}"
-        )
+        size = amount(change.measure, abs(value)) if is_amount else f"{abs(value) * 100:.1f}"
         return "0" if size in ("<1 ms", "0 ms", "$0.00") else f"{'−' if value < 0 else '+'}{size}"
 
-    found, unit = change.difference, "" if change.measure in ("seconds", "cost") else " points"
-    return signed(found.value) + unit, f"{signed(found.low)} to {signed(found.high)}" if math.isfinite(
-        found.low
-    ) else ""
+    interval = f"{signed(found.low)} to {signed(found.high)}" if math.isfinite(found.low) else ""
+    return signed(found.value) + ("" if is_amount else " points"), interval
 
 
 class OverviewView:

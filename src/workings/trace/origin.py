@@ -91,3 +91,8 @@ def package_version() -> str:
         return metadata.version("workings")
     except metadata.PackageNotFoundError:
         return "unknown"
+
+
+def is_trial(tags: Iterable[str]) -> bool:
+    """Of an evaluation."""
+    return any(tag.startswith("eval=") for tag in tags)

@@ -9,6 +9,7 @@ from workings.grading.reviews import flag_on
 from workings.records import RecordedRun
 from workings.store.flags import CLAIMS_RULE
 from workings.store.tallies import RUNS, Share
+from workings.trace.origin import is_trial
 
 DIMENSIONS = ("version", "environment", "service", "model", "user", "session", "tag")
 OUTCOMES = ("flagged", "cautioned", "failed", "finding")
@@ -23,8 +24,7 @@ _MOST_CAUSES = 30
 
 def is_counted(run: RecordedRun) -> bool:
     """Trials and replays are not what an agent did for its users."""
-    is_trial = any(tag.startswith("eval=") for tag in run.tags)
-    return run.root.kind == "agent" and run.status != "running" and not (is_trial or run.replay_of)
+    return run.root.kind == "agent" and run.status != "running" and not (is_trial(run.tags) or run.replay_of)
 
 
 def share_of(run: RecordedRun, start: int, grades: Sequence[Grade], reviews: Mapping[str, Review]) -> Share:

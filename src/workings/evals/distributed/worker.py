@@ -29,6 +29,7 @@ from workings.sandbox.background import background, in_background
 from workings.sandbox.snapshots import private_folder
 from workings.settings import FILE_NAME, Settings, load_settings
 from workings.store import open_store
+from workings.trace.origin import is_trial
 
 
 @dataclass(frozen=True)
@@ -104,9 +105,7 @@ class Trials:
         return [
             run.id
             for run in self._store.traces.list(limit=None, until=oldest)
-            if run.status != "running"
-            and run.id not in taken
-            and not any(t.startswith("eval=") for t in run.tags)
+            if run.status != "running" and run.id not in taken and not is_trial(run.tags)
         ]
 
     async def _unpack(self, packed: Pickled) -> Any:

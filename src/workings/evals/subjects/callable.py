@@ -60,18 +60,13 @@ class CallableAgent:
                 raise Crashed(f"The agent raised {type(error).__name__}: {error}") from error
             _check_steps(assignment)
             in_messages = own_work.told_by_messages(answer)
-            if not isinstance(answer, Run):
+            if isinstance(answer, Run):
+                answer = answer.answer
+            else:
                 in_spans = own_work.told_by_spans(heard)
-                own_work.record(
-                    root, in_spans if in_spans and in_spans.of_kind("model") else in_messages or in_spans
-                )
-            answer = (
-                answer.answer
-                if isinstance(answer, Run)
-                else own_work.answer_in(in_messages)
-                if in_messages
-                else answer
-            )
+                has_calls = in_spans and in_spans.of_kind("model")
+                own_work.record(root, in_spans if has_calls else in_messages or in_spans)
+                answer = own_work.answer_in(in_messages) if in_messages else answer
             if answer is None or isinstance(answer, str | int | float):
                 said.append("" if answer is None else str(answer))
                 return said[0]
